@@ -5,20 +5,20 @@
 # %% auto #0
 __all__ = ['Benchmark']
 
-# %% ../../nbs/source/benchmarks/01_benchmark.ipynb #87b49bfd
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+# %% ../../nbs/source/benchmarks/01_benchmark.ipynb #05757774
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic
 
 from ..core.asking import Approach, Ask, Attempt, Findings
 from ..core.cases import Answer, CaseT
-from ..core.grades import Grade
+from ..core.grades import Finding, Grade
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-# %% ../../nbs/source/benchmarks/01_benchmark.ipynb #9aa5bfa9
+# %% ../../nbs/source/benchmarks/01_benchmark.ipynb #7173448e
 @dataclass(frozen=True, kw_only=True)
 class Benchmark(Generic[CaseT]):
     "Everything that is particular to one benchmark. The first split and the first method are the defaults."
@@ -33,4 +33,6 @@ class Benchmark(Generic[CaseT]):
     reply_with: Callable[[CaseT, Answer], str] | None = None
     review: Callable[[CaseT, Attempt, Ask | None], Awaitable[Findings]] | None = None
     tables: Callable[["DataFrame"], Mapping[str, "DataFrame"]] | None = None
+    audit: Callable[[Sequence[CaseT]], Sequence[Finding]] | None = None
+    disputed: Callable[[Sequence[CaseT]], Collection[str]] | None = None
     notice: str = ""  # printed under every table of its results

@@ -19,8 +19,8 @@ def text_panel(title: str, text: object, folded: bool = False) -> str:
     body = f'<pre style="white-space:pre-wrap">{escape(str(text))}</pre>'
     return f"<details{'' if folded else ' open'}><summary><b>{escape(title)}</b></summary>{body}</details>"
 
-# %% ../../nbs/source/core/02_cases.ipynb #5ba5c6ce
-Answer: TypeAlias = str | int | float | tuple[str, ...]
+# %% ../../nbs/source/core/02_cases.ipynb #dcaf944f
+Answer: TypeAlias = str | int | float | list[str]
 Factor: TypeAlias = str | int | float | bool | None
 
 
@@ -31,7 +31,7 @@ class Case:
     benchmark: str
     id: str
     text: str  # what is particular to this case
-    gold: Answer
+    gold: Answer = field(hash=False)
     context: str = ""  # rules or premises, shared with other cases
     trace: str | None = None  # the gold reasoning, in prose
     split: str = "test"
