@@ -1,0 +1,45 @@
+"""Measure how well language models reason in logic.
+
+The names here are the public interface. Each loads on first use, so importing the package is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .benchmarks.registry import grade as grade
+    from .benchmarks.registry import load as load
+    from .core.cases import Case as Case
+    from .core.errors import EndpointError as EndpointError
+    from .core.errors import HolmesError as HolmesError
+    from .core.errors import InputError as InputError
+    from .core.grades import Grade as Grade
+    from .runs.evaluate import evaluate as evaluate
+    from .runs.run import Run as Run
+    from .runs.run import open_run as open_run
+
+_MODULES = {
+    "load": "benchmarks.registry",
+    "grade": "benchmarks.registry",
+    "evaluate": "runs.evaluate",
+    "open_run": "runs.run",
+    "Run": "runs.run",
+    "Case": "core.cases",
+    "Grade": "core.grades",
+    "HolmesError": "core.errors",
+    "InputError": "core.errors",
+    "EndpointError": "core.errors",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

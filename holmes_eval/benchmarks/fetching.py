@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Source', 'github', 'fetch', 'reading', 'locate']
 
-# %% ../../nbs/source/benchmarks/02_fetching.ipynb #70099249
+# %% ../../nbs/source/benchmarks/02_fetching.ipynb #c11df997
 import os
 import warnings
 from collections.abc import Iterator, Mapping
@@ -15,7 +15,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.files import cache_folder, read_text
+from ..core.files import cache_folder, read_text, setting
 
 # %% ../../nbs/source/benchmarks/02_fetching.ipynb #ae1eae7d
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def _within(data: Path, source: Source, name: str) -> Path | None:
     places = [root.joinpath(*parts[start:]) for root in roots for start in range(len(parts))]
     return next((place for place in [*places, roots[0] / "data" / name] if place.is_file()), None)
 
-# %% ../../nbs/source/benchmarks/02_fetching.ipynb #cf97ac49
+# %% ../../nbs/source/benchmarks/02_fetching.ipynb #f6e4907b
 def _checked(path: Path, checksum: str) -> Path:
     if all(sha256(read(path)).hexdigest() != checksum for read in (Path.read_bytes, lambda p: read_text(p).encode())):
         warnings.warn(f"{path} differs from the published file; results may not be comparable.", stacklevel=2)
@@ -75,7 +75,7 @@ def fetch(source: Source, name: str, data: Path | None = None, main: bool = Fals
             return _checked(found, source.checksums[name])
         if main:
             raise InputError(f"{data} does not hold {name}. Give that file, or a clone of its repository.")
-    if root := os.environ.get("HOLMES_EVAL_DATA"):
+    if root := setting("HOLMES_EVAL_DATA"):
         local = Path(root, source.folder, name).expanduser()
         if local.is_file():
             return _checked(local, source.checksums[name])
