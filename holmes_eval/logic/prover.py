@@ -26,7 +26,7 @@ def _memory_errors() -> Iterator[None]:
             raise MemoryError from None
         raise
 
-# %% ../../nbs/source/logic/07_prover.ipynb #2b56cab4
+# %% ../../nbs/source/logic/07_prover.ipynb #5d26ecba
 _SMALL_WORLDS = (1, 2, 3, 4, 6, 8)
 
 
@@ -44,9 +44,9 @@ class Prover:
         self._solver = self._latest = self._new_solver(effort // 20)
         self.add(*parsed[:background])
 
-    def _new_solver(self, effort: int) -> Any:
+    def _new_solver(self, effort: int, **options: bool) -> Any:
         solver = z3.SimpleSolver(ctx=self.context)
-        solver.set(rlimit=max(1, effort), ctrl_c=False)
+        solver.set(rlimit=max(1, effort), ctrl_c=False, **options)
         return solver
 
     def add(self, *expressions: Any) -> None:
@@ -66,7 +66,9 @@ class Prover:
             if (answer := self._solver.check(*assumed)) != z3.unknown:
                 return bool(answer == z3.sat)
             for size in (*_SMALL_WORLDS, None):
-                self._latest = self._new_solver(self.effort // 10 if size else self.effort)
+                self._latest = (
+                    self._new_solver(self.effort // 10, ematching=False) if size else self._new_solver(self.effort)
+                )
                 self._latest.add(*self._solver.assertions(), *assumed, *([self._at_most(size)] if size else []))
                 if (answer := self._latest.check()) == z3.sat:
                     return True
