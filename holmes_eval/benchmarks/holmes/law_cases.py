@@ -5,18 +5,23 @@
 # %% auto #0
 __all__ = ['NO_LIABILITY', 'GoldRules', 'LawCase', 'load_law']
 
-# %% ../../../nbs/source/benchmarks/holmes/02_law_cases.ipynb #d56baa56
+# %% ../../../nbs/source/benchmarks/holmes/02_law_cases.ipynb #e509958d
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..fetching import locate, reading
 from .source import HOLMES
 from ...core.cases import Case, Cases
 from ...core.files import read_json
 
-# %% ../../../nbs/source/benchmarks/holmes/02_law_cases.ipynb #95e339e5
+if TYPE_CHECKING:  # the solver is imported when cases are loaded
+    from holmes_eval.logic.decisions import Decision
+    from holmes_eval.logic.rule_books import RuleBook
+
+# %% ../../../nbs/source/benchmarks/holmes/02_law_cases.ipynb #60647c07
 NO_LIABILITY = "No_Criminal_Liability"
 
 
@@ -41,6 +46,17 @@ class LawCase(Case):
     catalog: list[dict[str, Any]] = field(default_factory=list, hash=False)  # each rule's kind and target
     derivation: Mapping[str, Any] = field(default_factory=dict, hash=False)  # facts, concepts, articles, conflicts
     theory: str = ""  # Isabelle source
+    rule_book: "RuleBook | None" = field(default=None, hash=False)
+    facts: frozenset[str] = frozenset()  # those of the rule book's facts that are true
+    hidden_ties: bool = False  # whether the text leaves out the rule book's tie rules
+    no_rule_book: str = "It has no formal rule book."  # why, if `rule_book` is None
+
+    @cached_property
+    def decision(self) -> "Decision | None":
+        "All that follows from the facts, according to Z3."
+        from holmes_eval.logic.rule_engine import decide
+
+        return decide(self.rule_book, self.facts) if self.rule_book else None
 
 # %% ../../../nbs/source/benchmarks/holmes/02_law_cases.ipynb #1f3a1560
 def _law_case(record: dict[str, Any], scoring: dict[str, Any], trace: dict[str, Any], split: str) -> LawCase:
@@ -72,18 +88,39 @@ def _law_case(record: dict[str, Any], scoring: dict[str, Any], trace: dict[str, 
         theory=record["isabelle"]["theory_code"],
     )
 
-# %% ../../../nbs/source/benchmarks/holmes/02_law_cases.ipynb #c50cc6be
+# %% ../../../nbs/source/benchmarks/holmes/02_law_cases.ipynb #749a2006
+def _formalized(bundle: list[LawCase], scoring: dict[str, Any]) -> list[LawCase]:
+    from holmes_eval.benchmarks.holmes.law_books import recover_rule_book, stated_facts
+
+    first, theories = bundle[0], [case.theory for case in bundle]
+    try:
+        book = recover_rule_book(first.task, scoring, first.context, theories, NO_LIABILITY)
+    except (LookupError, TypeError, ValueError) as error:
+        return [replace(case, no_rule_book=f"Its rule book could not be recovered: {error!r}.") for case in bundle]
+    cases = []
+    for case in bundle:
+        if stated := stated_facts(case.theory):
+            facts, factors = frozenset(fact for fact in stated if stated[fact]), dict(case.factors)
+            case = replace(case, rule_book=book, facts=facts, hidden_ties=True, factors=factors)
+            factors["true_conflict_count"] = len(case.decision.conflicts) if case.decision else None
+        cases.append(case)
+    return cases
+
+# %% ../../../nbs/source/benchmarks/holmes/02_law_cases.ipynb #373c22e1
 def load_law(split: str = "test", data: Path | None = None) -> Cases[LawCase]:
     "The Law cases, in the file's order."
     path = locate(HOLMES, "law_data/datasets.json", split, data, main=True)
     with reading(path, "top level"):
         bundles = read_json(path)["bundles"]
-        records = [(bundle["scoring_target"]["main"], record) for bundle in bundles for record in bundle["cases"]]
+        records = [(bundle["scoring_target"]["main"], list(bundle["cases"])) for bundle in bundles]
     traces_path = locate(HOLMES, "law_data/law_nl_traces.json", split, data)
     with reading(traces_path, "top level"):
         traces = {trace["case_id"]: trace for trace in read_json(traces_path)["traces"]}
     cases = Cases[LawCase]()
-    for number, (scoring, record) in enumerate(records, start=1):
-        with reading(path, f"case {number}"):
-            cases.append(_law_case(record, scoring, traces.get(record["case_id"], {}), split))
+    for scoring, members in records:
+        bundle = []
+        for number, record in enumerate(members, start=len(cases) + 1):
+            with reading(path, f"case {number}"):
+                bundle.append(_law_case(record, scoring, traces.get(record["case_id"], {}), split))
+        cases += _formalized(bundle, scoring) if bundle else []
     return cases
