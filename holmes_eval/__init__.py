@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .benchmarks.registry import grade as grade
     from .benchmarks.registry import load as load
+    from .benchmarks.registry import save as save
     from .core.cases import Case as Case
     from .core.errors import EndpointError as EndpointError
     from .core.errors import HolmesError as HolmesError
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "load": "benchmarks.registry",
+    "save": "benchmarks.registry",
     "grade": "benchmarks.registry",
     "evaluate": "runs.evaluate",
     "open_run": "runs.run",

@@ -59,7 +59,7 @@ def _evaluate(benchmarks: list[str], as_json: bool, dry_run: bool, **flags: Any)
     show(f"Replies are in {run.folder}.{to_finish}", error=True)
     return int(not run.complete)
 
-# %% ../../nbs/source/cli/02_run.ipynb #d83bcc45
+# %% ../../nbs/source/cli/02_run.ipynb #f4a1a16f
 _Text = str | None
 _Int = int | None
 _Float = float | None
@@ -68,7 +68,7 @@ _Names = list[str] | None
 
 
 def run(
-    benchmarks: Annotated[list[str], Argument(help="Benchmarks or suites; see `holmes-eval list`.")],
+    benchmarks: Annotated[list[str], Argument(help="Benchmarks or suites (see `holmes-eval list`), or files.")],
     model: Annotated[str, Option(help="The endpoint's id for the model, or hf:NAME for a local one.")],
     base_url: Annotated[_Text, Option("--base-url", "--api-base", help="An OpenAI-compatible endpoint.")] = None,
     provider: Annotated[_Text, Option(help="A preset endpoint; see `holmes-eval list`.")] = None,

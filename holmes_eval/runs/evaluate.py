@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['evaluate']
 
-# %% ../../nbs/source/runs/10_evaluate.ipynb #a97ace74
+# %% ../../nbs/source/runs/10_evaluate.ipynb #31f0b64e
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -25,6 +25,7 @@ from ..core.files import PathLike, file_name
 from ..core.progress import progress_bar
 from ..models.completions import Backend, Sampling
 from ..models.providers import Endpoint, find_endpoint
+from .copies import keep_copies, with_earlier_cases
 from .journal import Journal, JournalWriter, merged_manifest, writing
 from .manifest import Manifest, Model, Part, Prices, new_part
 from .memory import Caller
@@ -97,7 +98,7 @@ def _judge(name: str, beside: Endpoint, base_url: str | None, provider: str | No
         name, beside if endpoint.base_url == beside.base_url and not key else endpoint, Sampling(temperature=0)
     )
 
-# %% ../../nbs/source/runs/10_evaluate.ipynb #0b29068c
+# %% ../../nbs/source/runs/10_evaluate.ipynb #1849409e
 def _sit(
     jobs: Sequence[Job], journal: JournalWriter, backends: Mapping[str, Backend], live: int, progress: bool
 ) -> None:
@@ -133,6 +134,7 @@ def _carry_out(
     progress: bool,
 ) -> None:
     with writing(folder, wanted, moved) as (manifest, journal):
+        keep_copies(folder, (dataset for _, dataset, _ in asked))
         jobs, started, paid_before = (
             open_jobs(_as_merged(asked, manifest), journal),
             time.monotonic(),
@@ -148,7 +150,7 @@ def _carry_out(
             for line in usage_lines(usage_table(journal.paid[paid_before:], manifest), "new calls"):
                 print(line, file=sys.stderr)
 
-# %% ../../nbs/source/runs/10_evaluate.ipynb #142605ab
+# %% ../../nbs/source/runs/10_evaluate.ipynb #809073a6
 @overload
 def evaluate(benchmark: Subject, model: str, *, dry_run: Literal[True], **settings: Any) -> Preview: ...
 @overload
@@ -176,7 +178,8 @@ def evaluate(
         pace = _Pace.model_validate(locals())
         sampling = Sampling.model_validate({**locals(), "seed": sampling_seed, "extra_body": extra_body or {}})
         price_list = Prices.model_validate(prices) if prices else None
-    datasets = load_datasets(benchmark, split, data, only, skip)
+    folder = Path(out).expanduser() if out else Path("runs", file_name(model))
+    datasets = [with_earlier_cases(folder, d) for d in load_datasets(benchmark, split, data, only, skip)]
     approaches = _approaches(datasets, method, prompt, options)
     asked = [
         (_part(d, approach, pace, judge_model), d, approach) for d, approach in zip(datasets, approaches, strict=True)
@@ -188,7 +191,6 @@ def evaluate(
         judges[judge_model] = _judge(judge_model, endpoint, judge_base_url, judge_provider, judge_api_key)
     records = {name: judge.record for name, judge in judges.items()}
     wanted = Manifest(model=tested.record, judges=records, parts=[part for part, *_ in asked], prices=price_list)
-    folder = Path(out).expanduser() if out else Path("runs", file_name(model))
 
     if dry_run:
         journal = Journal(folder)
