@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['Verdict', 'Entailment', 'entails']
 
-# %% ../../nbs/source/logic/09_entailment.ipynb #b25fc168
+# %% ../../nbs/source/logic/09_entailment.ipynb #9f4816c6
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from html import escape
 from typing import Literal, TypeAlias
 
@@ -136,7 +136,12 @@ def _markdown(result: Entailment) -> str:
     lines += [f"Conclusion: ${latex(result.conclusion)}$"] if result.conclusion else []
     return "  \n".join(lines) + f'\n\n<pre style="white-space:pre-wrap">{escape(repr(result))}</pre>'
 
-# %% ../../nbs/source/logic/09_entailment.ipynb #5e771fbb
+# %% ../../nbs/source/logic/09_entailment.ipynb #61dc5030
+@lru_cache(maxsize=2048)
+def _verdict(premises: tuple[Formula, ...], conclusion: Formula, limits: Limits) -> Verdict:
+    return in_worker(_decide, premises, conclusion, limits.effort, limits=limits)
+
+
 def entails(
     premises: Iterable[str | Formula],
     conclusion: str | Formula,
@@ -158,7 +163,7 @@ def entails(
         return Entailment("invalid", error="The conclusion is blank.")
     given = {int(place.split()[1]): formula for place, formula in formulas.items()}
     try:
-        verdict = in_worker(_decide, list(given.values()), claim, limits.effort, limits=limits)
+        verdict = _verdict(tuple(given.values()), claim, limits)
     except Stopped as stop:
         return Entailment("timeout", given, claim, repairs, str(stop), limits)
     gave_up = f"Z3 could not decide with an effort of {limits.effort:,}." if verdict == "timeout" else ""

@@ -29,7 +29,7 @@ def formula_lines(text: str) -> list[str]:
     lines = [re.split(r":::|\s(?:#|//)\s", _MARK.sub("", line), maxsplit=1)[0].strip() for line in lines]
     return [quoted[1] if (quoted := re.match(r"`([^`]+)`(?:$|\s*[:(–—-](?!>))", line)) else line for line in lines]
 
-# %% ../../nbs/source/methods/03_plans.ipynb #252583d0
+# %% ../../nbs/source/methods/03_plans.ipynb #19de95a5
 class Plan(NamedTuple):
     "A problem in logic, as the model wrote it."
 
@@ -41,18 +41,23 @@ _HEADING = re.compile(
     r"^[#*_ \t]{0,12}(?:(?:FOL|formal|final|corrected) )?(premises|conclusions?)[*_ \t]{0,6}(?::[*_]{0,3}|$)",
     re.IGNORECASE | re.MULTILINE,
 )
+_ANOTHER_PROBLEM = re.compile(r"^[#* ]{0,8}(?:Problem|Example)(?: \d+)?(?::|\W{0,4}$)", re.MULTILINE)
 
 
 def _under_headings(text: str) -> Plan | None:
+    if (first := _HEADING.search(text)) and (end := text.find("\n------\n", first.end())) > 0:
+        text = text[:end] if _under_headings(text[:end]) else text
     plan, premises = None, None
     _, *sections = _HEADING.split(text)
+    if sum(heading.lower() == "premises" for heading in sections[::2]) > 1 and _ANOTHER_PROBLEM.search(
+        "".join(sections)
+    ):
+        raise FormulaError("The reply translates several problems. Translate only the one that was asked.")
     for heading, body in zip(sections[::2], sections[1::2], strict=True):
         if heading.lower() == "premises":
             premises = formula_lines(body)
         elif premises is not None and (lines := formula_lines(body.strip().split("\n\n")[0]) or formula_lines(body)):
             plan, premises = Plan(premises, lines[0]), None
-            if re.search(r"^------$", body, re.MULTILINE):
-                break
     return plan
 
 

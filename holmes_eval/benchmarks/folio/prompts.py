@@ -16,8 +16,8 @@ from ...methods.formalizing import WORDING, Formalize, as_problem
 from ...methods.prompting import ask_once, fill, read_template, render
 from ...methods.voting import with_votes
 
-# %% ../../../nbs/source/benchmarks/folio/03_prompts.ipynb #e1e570b0
-_TEMPLATE = """Each problem gives some premises and a statement. The statement is True if it follows from the premises, \
+# %% ../../../nbs/source/benchmarks/folio/03_prompts.ipynb #36766240
+_TEMPLATE = """Each problem gives some premises and a statement. The statement is True if it follows from them, \
 False if its negation follows, and Uncertain if neither follows. Take the premises as true, and rely on nothing else.
 
 {{format}}
