@@ -42,7 +42,7 @@ def _decide(premises: Sequence[Formula], conclusion: Formula, effort: int) -> Ve
         return "timeout"
     return _VERDICTS.get((can_hold, prover.satisfiable(fails)), "timeout")
 
-# %% ../../nbs/source/logic/09_entailment.ipynb #076f2a98
+# %% ../../nbs/source/logic/09_entailment.ipynb #a5d9ff61
 def _needed(premises: Mapping[int, Formula], goal: Sequence[Formula], effort: int) -> tuple[int, ...]:
     prover = Prover([*premises.values(), *goal], effort)
     prover.add(*prover.expressions[len(premises) :])
@@ -54,7 +54,7 @@ def _needed(premises: Mapping[int, Formula], goal: Sequence[Formula], effort: in
 
 
 def _world(formulas: Sequence[Formula], effort: int) -> World | None:
-    prover = Prover(formulas, effort)
+    prover = Prover(formulas, effort, fresh=True)
     prover.add(*prover.expressions)
     return describe_model(prover) if prover.satisfiable() else None
 

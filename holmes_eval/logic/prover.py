@@ -5,9 +5,11 @@
 # %% auto #0
 __all__ = ['Prover']
 
-# %% ../../nbs/source/logic/07_prover.ipynb #6e096bf2
+# %% ../../nbs/source/logic/07_prover.ipynb #6d2d7146
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
+from threading import get_ident
 from typing import Any
 
 import z3
@@ -26,54 +28,70 @@ def _memory_errors() -> Iterator[None]:
             raise MemoryError from None
         raise
 
-# %% ../../nbs/source/logic/07_prover.ipynb #5d26ecba
+# %% ../../nbs/source/logic/07_prover.ipynb #196075ed
 _SMALL_WORLDS = (1, 2, 3, 4, 6, 8)
 
 
+@lru_cache(maxsize=1)
+def _kept_context(thread: int) -> Any:
+    return z3.Context()
+
+
+def _solver(context: Any, effort: int, **options: bool) -> Any:
+    solver = z3.SimpleSolver(ctx=context)
+    solver.set(rlimit=max(1, effort), ctrl_c=False, **options)
+    return solver
+
+
+def _try_harder(expressions: Sequence[Any], effort: int) -> tuple[Any, Any]:
+    "Z3's answer, and the solver that gave it."
+    context = z3.Context()
+    expressions = [expression.translate(context) for expression in expressions]
+    thing = z3.DeclareSort("Thing", context)
+    anything = z3.Const("anything", thing)
+    for size in _SMALL_WORLDS:
+        solver = _solver(context, effort // 10, ematching=False)
+        few = z3.ForAll(anything, z3.Or([anything == z3.Const(f"thing!{n}", thing) for n in range(size)]))
+        solver.add(*expressions, few)
+        if solver.check() == z3.sat:
+            return z3.sat, solver
+    solver = _solver(context, effort)
+    solver.add(*expressions)
+    return solver.check(), solver
+
+# %% ../../nbs/source/logic/07_prover.ipynb #bbaa05d8
 class Prover:
     "Z3, told about some formulas. `expressions` holds them in order; none is asserted until it is added."
 
-    def __init__(self, formulas: Sequence[Formula], effort: int = LIMITS.effort) -> None:
+    def __init__(self, formulas: Sequence[Formula], effort: int = LIMITS.effort, fresh: bool = False) -> None:
         declarations, expressions = translate(formulas)
         script = "\n".join([declarations, *(f"(assert {expression})" for expression in expressions)])
-        self.formulas, self.effort, self.context = formulas, effort, z3.Context()
+        self.formulas, self.effort = formulas, effort
+        self.context = z3.Context() if fresh else _kept_context(get_ident())
         with _memory_errors():
             parsed = list(z3.parse_smt2_string(script, ctx=self.context))
         background = len(parsed) - len(formulas)
         self.expressions: list[Any] = parsed[background:]
-        self._solver = self._latest = self._new_solver(effort // 20)
+        self._solver = self._latest = _solver(self.context, effort // 20)
+        self._added: list[Any] = []
         self.add(*parsed[:background])
-
-    def _new_solver(self, effort: int, **options: bool) -> Any:
-        solver = z3.SimpleSolver(ctx=self.context)
-        solver.set(rlimit=max(1, effort), ctrl_c=False, **options)
-        return solver
 
     def add(self, *expressions: Any) -> None:
         "Assert Z3 expressions for every later check."
-        for expression in expressions:
-            z3.Z3_solver_assert(self.context.ref(), self._solver.solver, expression.as_ast())
-
-    def _at_most(self, size: int) -> Any:
-        thing = z3.DeclareSort("Thing", self.context)
-        anything = z3.Const("anything", thing)
-        return z3.ForAll(anything, z3.Or([anything == z3.Const(f"thing!{n}", thing) for n in range(size)]))
+        self._added += expressions
+        with _memory_errors():
+            for expression in expressions:
+                z3.Z3_solver_assert(self.context.ref(), self._solver.solver, expression.as_ast())
 
     def satisfiable(self, *assumed: Any) -> bool | None:
         "Whether what was added can hold together with the `assumed` expressions; None if Z3 cannot tell."
         with _memory_errors():
-            self._latest = self._solver
-            if (answer := self._solver.check(*assumed)) != z3.unknown:
-                return bool(answer == z3.sat)
-            for size in (*_SMALL_WORLDS, None):
-                self._latest = (
-                    self._new_solver(self.effort // 10, ematching=False) if size else self._new_solver(self.effort)
-                )
-                self._latest.add(*self._solver.assertions(), *assumed, *([self._at_most(size)] if size else []))
-                if (answer := self._latest.check()) == z3.sat:
-                    return True
-        return False if answer == z3.unsat else None
+            answer, self._latest = self._solver.check(*assumed), self._solver
+            if answer == z3.unknown:
+                answer, self._latest = _try_harder([*self._added, *assumed], self.effort)
+        return None if answer == z3.unknown else bool(answer == z3.sat)
 
     def model(self) -> Any:
         "Z3's model, after a check that returned True."
-        return self._latest.model()
+        model = self._latest.model()
+        return model if self._latest is self._solver else model.translate(self.context)

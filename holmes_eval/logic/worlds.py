@@ -18,7 +18,7 @@ from .problems import Symbol, symbols
 from .prover import Prover
 from .smtlib import smt_name
 
-# %% ../../nbs/source/logic/08_worlds.ipynb #d154b768
+# %% ../../nbs/source/logic/08_worlds.ipynb #c3a2ff56
 @dataclass(frozen=True)
 class World:
     "A model of some formulas. A thing goes by its names, joined by `=` if it has several."
@@ -28,7 +28,8 @@ class World:
     complete: bool = True  # False if there are more facts than we list, or facts about numbers
 
     def __str__(self) -> str:
-        facts = ", ".join(self.facts + (() if self.complete else ("…",))) or "nothing"
+        all_shown = self.complete and len(self.facts) <= 60
+        facts = ", ".join(self.facts[:60] + (() if all_shown else ("…",))) or "nothing"
         return f"Things: {', '.join(self.things)}. True: {facts}." if self.things else f"True: {facts}."
 
 # %% ../../nbs/source/logic/08_worlds.ipynb #1da4e636

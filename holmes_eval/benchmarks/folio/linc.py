@@ -26,8 +26,8 @@ def _paper_label(reply: str) -> str | None:
     label = reply.rpartition("ANSWER:")[2].strip()
     return label if label in LABELS else None
 
-# %% ../../../nbs/source/benchmarks/folio/08_linc.ipynb #58b6e534
-_FOREIGN = re.compile(r"\b(?:Exists|Forall) |[∀∃¬∧∨⊕→↔≠≤≥\[]|(?<![-=])>|<(?!-|=>)")
+# %% ../../../nbs/source/benchmarks/folio/08_linc.ipynb #c1c1877e
+_FOREIGN = re.compile(r"\b(?:Exists|Forall) |[∀∃¬∧∨⊕→↔≠≤≥]|(?<![-=])>|<(?!-|=>)")
 _TRUTH_VALUE = re.compile(r"\b(?:True|False)\b")
 
 
