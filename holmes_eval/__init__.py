@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from .core.errors import HolmesError as HolmesError
     from .core.errors import InputError as InputError
     from .core.grades import Grade as Grade
+    from .logic.entailment import entails as entails
     from .runs.evaluate import evaluate as evaluate
+    from .runs.exporting import export_run as export_run
+    from .runs.importing import import_run as import_run
     from .runs.run import Run as Run
     from .runs.run import open_run as open_run
 
@@ -23,6 +26,9 @@ _MODULES = {
     "grade": "benchmarks.registry",
     "evaluate": "runs.evaluate",
     "open_run": "runs.run",
+    "import_run": "runs.importing",
+    "export_run": "runs.exporting",
+    "entails": "logic.entailment",
     "Run": "runs.run",
     "Case": "core.cases",
     "Grade": "core.grades",

@@ -20,10 +20,12 @@ from ..core.errors import InputError, one_of
 from ..core.files import PathLike
 from ..core.grades import Grade
 
-# %% ../../nbs/source/benchmarks/03_registry.ipynb #67460fa3
+# %% ../../nbs/source/benchmarks/03_registry.ipynb #a35e494c
 BENCHMARKS: dict[str, str | Benchmark[Any]] = {
     "holmes-law": "holmes_eval.benchmarks.holmes.law:LAW",
     "holmes-finance": "holmes_eval.benchmarks.holmes.finance:FINANCE",
+    "folio": "holmes_eval.benchmarks.folio.benchmark:FOLIO",
+    "folio-v0": "holmes_eval.benchmarks.folio.benchmark:FOLIO_V0",
 }
 SUITES = {
     "holmes": ("holmes-law", "holmes-finance"),

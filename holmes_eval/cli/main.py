@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/source/cli/20_main.ipynb #6c57efd6
+# %% ../../nbs/source/cli/20_main.ipynb #05ce29db
 import io
 import sys
 import warnings
@@ -14,15 +14,21 @@ from collections.abc import Callable, Sequence
 import typer
 
 from .demo import demo
+from .exporting import export
+from .importing import import_replies
 from .listing import list_names
 from .printing import show
 from .run import run
+from .solve import solve
 from ..core.errors import HolmesError, InputError
 
-# %% ../../nbs/source/cli/20_main.ipynb #b9070a02
+# %% ../../nbs/source/cli/20_main.ipynb #ec9429c3
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": demo,
     "run": run,
+    "solve": solve,
+    "import": import_replies,
+    "export": export,
     "list": list_names,
 }
 

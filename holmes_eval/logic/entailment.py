@@ -5,12 +5,14 @@
 # %% auto #0
 __all__ = ['Verdict', 'Entailment', 'entails']
 
-# %% ../../nbs/source/logic/09_entailment.ipynb #9f4816c6
+# %% ../../nbs/source/logic/09_entailment.ipynb #b3050383
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from html import escape
 from typing import Literal, TypeAlias
+
+from z3 import Context
 
 from ..core.errors import InputError
 from .formulas import Formula, Not, latex
@@ -42,7 +44,7 @@ def _decide(premises: Sequence[Formula], conclusion: Formula, effort: int) -> Ve
         return "timeout"
     return _VERDICTS.get((can_hold, prover.satisfiable(fails)), "timeout")
 
-# %% ../../nbs/source/logic/09_entailment.ipynb #a5d9ff61
+# %% ../../nbs/source/logic/09_entailment.ipynb #cfc9b90e
 def _needed(premises: Mapping[int, Formula], goal: Sequence[Formula], effort: int) -> tuple[int, ...]:
     prover = Prover([*premises.values(), *goal], effort)
     prover.add(*prover.expressions[len(premises) :])
@@ -54,7 +56,7 @@ def _needed(premises: Mapping[int, Formula], goal: Sequence[Formula], effort: in
 
 
 def _world(formulas: Sequence[Formula], effort: int) -> World | None:
-    prover = Prover(formulas, effort, fresh=True)
+    prover = Prover(formulas, effort, Context())
     prover.add(*prover.expressions)
     return describe_model(prover) if prover.satisfiable() else None
 

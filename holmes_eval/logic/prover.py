@@ -59,15 +59,15 @@ def _try_harder(expressions: Sequence[Any], effort: int) -> tuple[Any, Any]:
     solver.add(*expressions)
     return solver.check(), solver
 
-# %% ../../nbs/source/logic/07_prover.ipynb #bbaa05d8
+# %% ../../nbs/source/logic/07_prover.ipynb #e7c090b3
 class Prover:
     "Z3, told about some formulas. `expressions` holds them in order; none is asserted until it is added."
 
-    def __init__(self, formulas: Sequence[Formula], effort: int = LIMITS.effort, fresh: bool = False) -> None:
+    def __init__(self, formulas: Sequence[Formula], effort: int = LIMITS.effort, context: Any = None) -> None:
         declarations, expressions = translate(formulas)
         script = "\n".join([declarations, *(f"(assert {expression})" for expression in expressions)])
         self.formulas, self.effort = formulas, effort
-        self.context = z3.Context() if fresh else _kept_context(get_ident())
+        self.context = context or _kept_context(get_ident())
         with _memory_errors():
             parsed = list(z3.parse_smt2_string(script, ctx=self.context))
         background = len(parsed) - len(formulas)
