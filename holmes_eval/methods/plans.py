@@ -29,7 +29,7 @@ def formula_lines(text: str) -> list[str]:
     lines = [re.split(r":::|\s(?:#|//)\s", _MARK.sub("", line), maxsplit=1)[0].strip() for line in lines]
     return [quoted[1] if (quoted := re.match(r"`([^`]+)`(?:$|\s*[:(–—-](?!>))", line)) else line for line in lines]
 
-# %% ../../nbs/source/methods/03_plans.ipynb #19de95a5
+# %% ../../nbs/source/methods/03_plans.ipynb #33328acd
 class Plan(NamedTuple):
     "A problem in logic, as the model wrote it."
 
@@ -38,7 +38,8 @@ class Plan(NamedTuple):
 
 
 _HEADING = re.compile(
-    r"^[#*_ \t]{0,12}(?:(?:FOL|formal|final|corrected) )?(premises|conclusions?)[*_ \t]{0,6}(?::[*_]{0,3}|$)",
+    r"^[#*_ \t]{0,12}(?:(?:FOL|formal|final|corrected) )?(premises|conclusions?)(?: in FOL| \(FOL\))?"
+    r"[*_ \t]{0,6}(?::[*_]{0,3}|$)",
     re.IGNORECASE | re.MULTILINE,
 )
 _ANOTHER_PROBLEM = re.compile(r"^[#* ]{0,8}(?:Problem|Example)(?: \d+)?(?::|\W{0,4}$)", re.MULTILINE)
@@ -63,7 +64,7 @@ def _under_headings(text: str) -> Plan | None:
 
 def _marked(text: str) -> Plan | None:
     formulas = [line.partition("FOL:")[2].strip() for line in text.split("\n") if "FOL:" in line]
-    return Plan(formulas[:-1], formulas[-1]) if len(formulas) > 1 else None
+    return Plan(formulas[:-1], formulas[-1]) if len(formulas) > 1 and any(formulas) else None
 
 
 def _in_json(text: str) -> Plan | None:
