@@ -5,20 +5,21 @@
 # %% auto #0
 __all__ = ['Benchmark']
 
-# %% ../../nbs/source/benchmarks/01_benchmark.ipynb #05757774
+# %% ../../nbs/source/benchmarks/01_benchmark.ipynb #b4ca78a6
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic
 
 from ..core.asking import Approach, Ask, Attempt, Findings
 from ..core.cases import Answer, CaseT
 from ..core.grades import Finding, Grade
+from ..metrics.traces import Pair, Values, plain_traces
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-# %% ../../nbs/source/benchmarks/01_benchmark.ipynb #7173448e
+# %% ../../nbs/source/benchmarks/01_benchmark.ipynb #f2a80479
 @dataclass(frozen=True, kw_only=True)
 class Benchmark(Generic[CaseT]):
     "Everything that is particular to one benchmark. The first split and the first method are the defaults."
@@ -32,6 +33,8 @@ class Benchmark(Generic[CaseT]):
     grade: Callable[[CaseT, Attempt, Findings | None], Grade]
     reply_with: Callable[[CaseT, Answer], str] | None = None
     review: Callable[[CaseT, Attempt, Ask | None], Awaitable[Findings]] | None = None
+    traces: Callable[[CaseT, str], Pair] = plain_traces
+    metrics: Mapping[str, Callable[[CaseT, str], Values]] = field(default_factory=dict, hash=False)
     tables: Callable[["DataFrame"], Mapping[str, "DataFrame"]] | None = None
     audit: Callable[[Sequence[CaseT]], Sequence[Finding]] | None = None
     disputed: Callable[[Sequence[CaseT]], Collection[str]] | None = None

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FINANCE']
 
-# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #3bb63946
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #7bd5ddbd
 import json
 from collections.abc import Callable
 from functools import partial
@@ -28,6 +28,7 @@ from holmes_eval.benchmarks.holmes.finance_questions import (
     read_paper_templates,
     reply_format,
 )
+from .finance_traces import finance_traces
 from .source import HOLMES
 from ...core.answers import last_word, read_amount, read_answer, read_phrase
 from ...core.asking import Approach, Attempt, Findings
@@ -102,7 +103,7 @@ def _grade(case: FinanceCase, attempt: Attempt, review: Findings | None = None) 
         return graded(last_word(_single(value, read), afterthought, read))
     return graded(None if found or question.item else read_answer(text, read))
 
-# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #3887b5c2
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #6cc4c3e4
 def _approach(method: str, prompt: str | None, *, data: Path | None = None) -> Approach:
     if prompt and (prompt == "paper" or prompt.endswith(".py")):
         path = fetch(HOLMES, "finance_data/prompts_en.py", data) if prompt == "paper" else Path(prompt)
@@ -122,5 +123,6 @@ FINANCE = Benchmark(
     load=load_finance,
     approach=_approach,
     grade=_grade,
+    traces=finance_traces,
     reply_with=lambda case, answer: json.dumps(answer_object(QUESTIONS[case.template], answer)),
 )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LAW']
 
-# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #6e7c1da4
+# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #a0f3a918
 import re
 import warnings
 from functools import partial
@@ -13,6 +13,7 @@ from functools import partial
 from ..benchmark import Benchmark
 from .law_cases import NO_LIABILITY, LawCase, load_law
 from .law_paper import paper_answer, paper_label, rule_trace_scores
+from .law_traces import law_traces
 from ...core.answers import read_answer
 from ...core.asking import Approach, Attempt, Findings, Message
 from ...core.grades import Grade, grade_reading
@@ -71,7 +72,7 @@ def _grade(case: LawCase, attempt: Attempt, review: Findings | None = None) -> G
     answer = read_answer(text, partial(read_label, labels=_labels(case)))
     return grade_reading(attempt.reply, answer, case.gold, paper_correct, rule_trace_scores(case, text, paper_correct))
 
-# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #8a958c41
+# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #83710e29
 LAW = Benchmark(
     name="holmes-law",
     title="HOLMES Law: rule books whose articles override one another",
@@ -80,5 +81,6 @@ LAW = Benchmark(
     load=load_law,
     approach=_approach,
     grade=_grade,
+    traces=law_traces,
     reply_with=lambda case, answer: f"Answer: {answer}",
 )
