@@ -85,6 +85,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                                'holmes_eval/benchmarks/holmes/finance_traces.py'),
                                                               'holmes_eval.benchmarks.holmes.finance_traces._gold': ( 'source/benchmarks/holmes/finance_traces.html#_gold',
                                                                                                                       'holmes_eval/benchmarks/holmes/finance_traces.py'),
+                                                              'holmes_eval.benchmarks.holmes.finance_traces._gold_check': ( 'source/benchmarks/holmes/finance_traces.html#_gold_check',
+                                                                                                                            'holmes_eval/benchmarks/holmes/finance_traces.py'),
                                                               'holmes_eval.benchmarks.holmes.finance_traces._lenient_object': ( 'source/benchmarks/holmes/finance_traces.html#_lenient_object',
                                                                                                                                 'holmes_eval/benchmarks/holmes/finance_traces.py'),
                                                               'holmes_eval.benchmarks.holmes.finance_traces._objects': ( 'source/benchmarks/holmes/finance_traces.html#_objects',

@@ -40,10 +40,10 @@ class Pair(NamedTuple):
     reply: Trace
     gold: Trace
 
-# %% ../../nbs/source/metrics/02_traces.ipynb #f44df801
+# %% ../../nbs/source/metrics/02_traces.ipynb #5668812f
 def as_steps(pieces: Iterable[str], text: str) -> tuple[str, ...]:
     "The steps among the pieces of `text`."
-    steps = tuple(step for piece in pieces if len(step := piece.strip()) > 5)
+    steps = tuple([step for step in map(str.strip, pieces) if len(step) > 5])
     return steps or ((text.strip(),) if text.strip() else ())
 
 # %% ../../nbs/source/metrics/02_traces.ipynb #44d79df3

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['finance_traces']
 
-# %% ../../../nbs/source/benchmarks/holmes/10_finance_traces.ipynb #4fdcf83c
+# %% ../../../nbs/source/benchmarks/holmes/10_finance_traces.ipynb #bee0f268
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from .finance_cases import FinanceCase
@@ -16,23 +17,29 @@ from .finance_questions import QUESTIONS
 from ...core.json_replies import json_objects, member
 from ...metrics.traces import Check, Pair, Trace, as_steps
 
-# %% ../../../nbs/source/benchmarks/holmes/10_finance_traces.ipynb #949db6f4
+# %% ../../../nbs/source/benchmarks/holmes/10_finance_traces.ipynb #4fc88d02
 _STEP_OPENS = re.compile(r"\n(?=Step \d+:|\[(?:Scenario|Item|Object) )")
 _CHECK = re.compile(r"^Step \d+: (.+?)\. Result: (.*)\.$", re.MULTILINE)
-_CONCLUSION = re.compile(r"^Step \d+: Conclusion — (.+)\.$", re.MULTILINE)
+_CONCLUSION = re.compile(r": Conclusion — (.+)\.$", re.MULTILINE)
 
 
 def _first_numbers(names: list[Any]) -> frozenset[int]:
     return frozenset(int(number[0]) for name in names if (number := re.search(r"\d{1,9}", str(name))))
 
 
+@lru_cache(maxsize=4096)  # the same few lines make up all of the gold
+def _gold_check(step: str) -> Check | None:
+    return Check(*found.groups()) if (found := _CHECK.match(step)) else None
+
+
 def _gold(case: FinanceCase) -> Trace:
     text = case.trace or ""
+    steps = as_steps(_STEP_OPENS.split(text), text)
     conclusions = _CONCLUSION.findall(text) if QUESTIONS[case.template].item else []
     return Trace(
         text,
-        as_steps(_STEP_OPENS.split(text), text),
-        tuple(map(Check._make, _CHECK.findall(text))),
+        steps,
+        tuple(filter(None, map(_gold_check, steps))),
         _first_numbers(list(case.rules_used)),
         tuple(words.replace("Outcome undetermined", "Unknown").replace(" ", "_") for words in conclusions),
     )
@@ -68,14 +75,14 @@ def _written_out(holder: str, value: Any) -> tuple[str, tuple[Check, ...]]:
         blocks += [heading + "\n".join(lines)] if lines else []
     return "\n\n".join(blocks), tuple(checks)
 
-# %% ../../../nbs/source/benchmarks/holmes/10_finance_traces.ipynb #752e6a55
+# %% ../../../nbs/source/benchmarks/holmes/10_finance_traces.ipynb #02374938
 def _selected_rules(output: dict[str, Any]) -> frozenset[int]:
     ids, pending = [], [output]
     while pending:
         for key, value in pending.pop().items():
-            if isinstance(value, dict):
+            if type(value) is dict:
                 pending.append(value)
-            elif isinstance(value, list):
+            elif type(value) is list:
                 pending += (entries := _objects(value))
                 ids += [entry.get("rule_id") for entry in entries] if key == "selected_rules" else []
     return _first_numbers(ids)
