@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['bertscore', 'bertscores']
 
-# %% ../../nbs/source/metrics/12_bertscore.ipynb #c0be2908
+# %% ../../nbs/source/metrics/12_bertscore.ipynb #56162f56
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -17,7 +17,7 @@ import numpy as np
 
 from .batches import progress_bar
 from .cache import Cache, Key
-from .encoders import Encoders, Window, find_weights, load_token_encoder
+from .encoders import Encoders, Window, bert_weights, load_token_encoder
 from .traces import Values, f1
 
 # %% ../../nbs/source/metrics/12_bertscore.ipynb #37b14395
@@ -50,10 +50,10 @@ def _reusing(encode: Callable[[str], Iterable[Window]], texts: Iterable[str]) ->
 
     return windows
 
-# %% ../../nbs/source/metrics/12_bertscore.ipynb #4b9c38e2
+# %% ../../nbs/source/metrics/12_bertscore.ipynb #e352ff4f
 def bertscores(pairs: Sequence[tuple[str, str]], encoders: Encoders, whole: bool = False) -> list[Values]:
     "The columns for each reply and gold text: those of the paper's figure, or that of the whole texts."
-    weights, kind = find_weights(encoders.bert_encoder), "whole" if whole else "first"
+    weights, kind = bert_weights(encoders), "whole" if whole else "first"
     with closing(Cache(f"bertscore 1 {weights} layer {encoders.bert_layer}")) as cache:
         scores = {pair: cache.get((kind, *pair)) for pair in pairs}
         if missing := sorted((pair for pair, score in scores.items() if score is None), key=itemgetter(1)):

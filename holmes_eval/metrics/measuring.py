@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['METRICS', 'PAPER_METRICS', 'Metric', 'require_encoders', 'measure']
 
-# %% ../../nbs/source/metrics/13_measuring.ipynb #959ce3e7
+# %% ../../nbs/source/metrics/13_measuring.ipynb #89d4901b
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 from ..core.neural import require_neural
 from .bertscore import bertscores
 from .consistency import rule_consistency, ssca
-from .encoders import Encoders
+from .encoders import Encoders, Weights, bert_weights, step_weights
 from .roscoe import roscoe
 from .rouge import ascii_words, rouge_l, unicode_words
 from .similarity import similarities
@@ -46,14 +46,14 @@ def _srmr(pairs: Sequence[Pair], encoders: Encoders) -> Iterable[Values]:
     for pair, similarity in zip(pairs, tables, strict=True):
         yield precision_recall("srmr", srmr(pair, similarity))
 
-# %% ../../nbs/source/metrics/13_measuring.ipynb #5eedcce2
+# %% ../../nbs/source/metrics/13_measuring.ipynb #4cd06741
 class Metric(NamedTuple):
     "How to measure pairs of traces."
 
     measure: _Measure
     columns: Iterable[str] = ()
     needs: Callable[[Trace], object] = lambda trace: trace.text.strip()
-    encoder: str = ""  # the field of `Encoders` that it uses
+    encoder: Callable[[Encoders], Weights] | None = None
 
 
 METRICS = {
@@ -62,10 +62,10 @@ METRICS = {
     "rules": Metric(lambda pairs, _: ({**rule_consistency(p), **ssca(p)} for p in pairs), needs=lambda trace: True),
     "ssca": Metric(lambda pairs, _: map(ssca, pairs), needs=lambda trace: True),
     # Before `bertscore`, whose values it leaves in the cache.
-    "bertscore-whole": Metric(partial(_bertscore, whole=True), ["bertscore_whole_f1"], encoder="bert_encoder"),
-    "bertscore": Metric(_bertscore, ["bertscore_f1"], encoder="bert_encoder"),
-    "roscoe": Metric(_roscoe, precision_recall("roscoe", None), encoder="step_encoder"),
-    "srmr": Metric(_srmr, precision_recall("srmr", None), lambda trace: trace.checks, encoder="step_encoder"),
+    "bertscore-whole": Metric(partial(_bertscore, whole=True), ["bertscore_whole_f1"], encoder=bert_weights),
+    "bertscore": Metric(_bertscore, ["bertscore_f1"], encoder=bert_weights),
+    "roscoe": Metric(_roscoe, precision_recall("roscoe", None), encoder=step_weights),
+    "srmr": Metric(_srmr, precision_recall("srmr", None), lambda trace: trace.checks, encoder=step_weights),
 }
 PAPER_METRICS = ("rouge", "rules", "bertscore", "roscoe", "srmr")
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Similarity', 'similarities']
 
-# %% ../../nbs/source/metrics/09_similarity.ipynb #06b16c9e
+# %% ../../nbs/source/metrics/09_similarity.ipynb #1f82cbdc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import TypeAlias
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from .batches import progress_bar
 from .cache import Cache
-from .encoders import Encoders, Weights, find_weights, load_step_encoder
+from .encoders import Encoders, Weights, load_step_encoder, step_weights
 
 # %% ../../nbs/source/metrics/09_similarity.ipynb #ff30a9f1
 def _encode_missing(texts: Iterable[str], cache: Cache, weights: Weights, encoders: Encoders) -> None:
@@ -29,13 +29,13 @@ def _encode_missing(texts: Iterable[str], cache: Cache, weights: Weights, encode
             cache.put({text: vector.astype("<f4").tobytes() for text, vector in zip(batch, vectors, strict=True)})
             bar.update(sum(lengths[text] for text in batch))
 
-# %% ../../nbs/source/metrics/09_similarity.ipynb #c387c026
+# %% ../../nbs/source/metrics/09_similarity.ipynb #4d22c54c
 Similarity: TypeAlias = NDArray[np.float64]
 
 
 def similarities(cases: Sequence[tuple[Sequence[str], Sequence[str]]], encoders: Encoders) -> Iterator[Similarity]:
     "For the reply's steps and the gold's steps of each case, the table of their cosines."
-    weights = find_weights(encoders.step_encoder, owner="sentence-transformers")
+    weights = step_weights(encoders)
     with closing(Cache(f"steps 1 {weights}")) as cache:
 
         def vectors(texts: Sequence[str]) -> Similarity:
