@@ -26,7 +26,7 @@ def metric_table(rows: Sequence[Values]) -> pd.DataFrame:
     columns["unscored"] = [" ".join(name for name, value in row.items() if value is None) for row in rows]
     return pd.DataFrame({name: pd.Series(values, dtype=_dtype(values)) for name, values in columns.items()})
 
-# %% ../../nbs/source/metrics/14_means.ipynb #4d99a77e
+# %% ../../nbs/source/metrics/14_means.ipynb #1d5fa2fa
 _GROUPS = ("model", "benchmark", "split", "method", "prompt", "judge")
 _MEANS = ("metric", "n", "N", "mean", "mean_failed_as_zero", "failed", "cut", "repaired", "gaps")
 
@@ -50,7 +50,7 @@ def trace_means(table: pd.DataFrame) -> pd.DataFrame:
     "A row for each metric and benchmark, from a table of trace metrics."
     keys = [name for name in _GROUPS if name in table]
     groups = table.groupby(keys, sort=False, dropna=False) if keys and len(table) else [((), table)]
-    rows = [(*key, *means) for key, group in groups if len(group) for means in _means(group)]
+    rows = [(*key, *means) for key, group in groups if "trace" in group for means in _means(group)]
     return pd.DataFrame(rows, columns=[*keys, *_MEANS]).astype({"cut": "Int64"})
 
 # %% ../../nbs/source/metrics/14_means.ipynb #2eede79e
