@@ -93,7 +93,7 @@ def decide(book: RuleBook, facts: Collection[str]) -> Decision:
     assert true is not None  # definitions with no circle always have a model
     return Decision(book, true, solver.definitions)
 
-# %% ../../nbs/source/logic/23_rule_engine.ipynb #aa030bb4
+# %% ../../nbs/source/logic/23_rule_engine.ipynb #342cd448
 def _first_change(solver: _Solver, changes: dict[str, Any], size: int) -> list[str]:
     chosen: list[str] = []
     for fact, change in changes.items():
@@ -102,9 +102,17 @@ def _first_change(solver: _Solver, changes: dict[str, Any], size: int) -> list[s
     return chosen
 
 
-def nearest(book: RuleBook, facts: Collection[str], goal: Formula) -> frozenset[str] | None:
-    "The true facts of the case most like this one in which `goal`, a formula of claims, holds; None if there is none."
+def nearest(
+    book: RuleBook, facts: Collection[str], goal: Formula, conflicts: int | None = None
+) -> frozenset[str] | None:
+    """The true facts of the case most like this one in which `goal`, a formula of claims, holds; None if there is none.
+
+    With `conflicts`, only cases with exactly that many count.
+    """
     with _solver(book, facts, goal) as solver:
+        if conflicts is not None:
+            live = [z3.Bool(name, _context()) for name, claim in solver.claims.items() if claim.kind == "prevails"]
+            solver.z3.add(z3.PbEq([(atom, 1) for atom in live], conflicts) if live else conflicts == 0)
         if solver.solve([]) is None:
             return None
         changes = {fact: literals[fact not in facts] for fact, literals in solver.literals.items()}

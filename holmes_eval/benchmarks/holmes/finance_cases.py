@@ -61,7 +61,7 @@ def _ids_around(sample: str, id: int) -> _Ids:
             return ids
     raise ValueError(f"no gold belongs to id {id}")
 
-# %% ../../../nbs/source/benchmarks/holmes/05_finance_cases.ipynb #2f121eeb
+# %% ../../../nbs/source/benchmarks/holmes/05_finance_cases.ipynb #42c3d5e6
 class Block(NamedTuple):
     "The formal facts behind one item of a claim."
 
@@ -76,6 +76,7 @@ class FinanceCase(Case):
     template: str  # which question is asked
     rules_used: tuple[str, ...]
     blocks: tuple[Block, ...] = field(default=(), hash=False)
+    smtlib: str = ""  # for a generated case, a script with which any solver can check the gold
 
 
 def _fact_set(blocks: tuple[Block, ...]) -> str:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:  # the solver is imported when cases are loaded
     from holmes_eval.logic.decisions import Decision
     from holmes_eval.logic.rule_books import RuleBook
 
-# %% ../../../nbs/source/benchmarks/holmes/02_law_cases.ipynb #60647c07
+# %% ../../../nbs/source/benchmarks/holmes/02_law_cases.ipynb #896c58e8
 NO_LIABILITY = "No_Criminal_Liability"
 
 
@@ -57,6 +57,13 @@ class LawCase(Case):
         from holmes_eval.logic.rule_engine import decide
 
         return decide(self.rule_book, self.facts) if self.rule_book else None
+
+    @property
+    def smtlib(self) -> str:
+        "A script to which any solver answers `sat`, `unsat` if the gold is right; empty without a rule book."
+        from holmes_eval.logic.claims import case_to_smtlib
+
+        return case_to_smtlib(self.rule_book, self.facts, self.gold) if self.rule_book else ""
 
 # %% ../../../nbs/source/benchmarks/holmes/02_law_cases.ipynb #1f3a1560
 def _law_case(record: dict[str, Any], scoring: dict[str, Any], trace: dict[str, Any], split: str) -> LawCase:
