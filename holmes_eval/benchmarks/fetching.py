@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['Source', 'github', 'fetch', 'reading', 'locate']
 
-# %% ../../nbs/source/benchmarks/02_fetching.ipynb #c11df997
-import os
+# %% ../../nbs/source/benchmarks/02_fetching.ipynb #bb8175de
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

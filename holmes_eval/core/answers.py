@@ -36,15 +36,15 @@ def visible_text(reply: str) -> str:
     text = "\n".join(kept if thinking else [*kept, reply[start:]])
     return text.replace("\r\n", "\n").replace("\r", "\n").strip("\ufeff \t\n")
 
-# %% ../../nbs/source/core/07_answers.ipynb #a06e6909
+# %% ../../nbs/source/core/07_answers.ipynb #b9c1f90c
 _DECORATION = [
     (r"~~[^~\n]{1,200}~~|<(s|del)>[^<]{1,200}</\1>", ""),
     (r"<(?:final_)?answer>", "\nAnswer: "),
     (r"</?(?:answer|final_answer|p|br|div|li|h\d) ?/?>", "\n"),
     (r"</?(?:b|i|u|em|strong|code|span)>|^ {0,8}(?:```|~~~)\w*$|<\|\w+\|>", ""),
     (r"\\leq?\b", "≤"),
-    (r"\{,\}", ","),
-    (r"\\(?:text\w*|math\w+|boxed|fbox)\b|\\[()\[\]]|[{}*`$\u200b\ufeff]|(?<!\w)_+|(?<!_)_+(?!\w)|\\(?=_)", ""),
+    (r"\{(,)\}|\\(_)", r"\1\2"),
+    (r"\\(?:text\w*|math\w+|boxed|fbox)\b|\\[()\[\]]|[{}*`$\u200b\ufeff]|(?<!\w)_+|(?<!_)_+(?!\w)", ""),
     (r"\\[ ,;!]|[ \t]+", " "),
 ]
 
@@ -56,9 +56,9 @@ def plain_text(text: str) -> str:
         text = re.sub(pattern, replacement, text, flags=re.IGNORECASE | re.MULTILINE)
     return text
 
-# %% ../../nbs/source/core/07_answers.ipynb #43609f04
+# %% ../../nbs/source/core/07_answers.ipynb #ec48f8d4
 _QUALIFIED = r"(?:(?:the|my|our|final|corrected|correct|revised|updated|short|legal|overall|audit)[ _]){0,3}"
-_OPENING = r"(?:^[\W\d_]{0,12}|(?<=[.!?\]] )|(?<=[,:] ))"
+_OPENING = r"(?:^[\W\d_]{0,12}|(?<=[.!?\]] )|(?<=: ))"
 _COLON = r"""["']?(?: ?\([\w ]{1,20}\))?(?: ?[:=|]| [-–—→](?= )|[ #]*$)"""
 _MARKERS = [
     re.compile(pattern, re.IGNORECASE | re.MULTILINE)
@@ -153,7 +153,7 @@ def read_answer(reply: str, read: Callable[[str], T | None]) -> T | None:
     statement = final_statement(reply)
     return last_word(read_phrase(statement.text, read), statement.afterthought, read) if statement else None
 
-# %% ../../nbs/source/core/07_answers.ipynb #d23d7e55
+# %% ../../nbs/source/core/07_answers.ipynb #d4b7c742
 _NUMBER = re.compile(
     r"(?P<whole>\d{1,3}(?:[, '’_]\d{3})+(?!\d)|\d{1,3}(?:\.\d{3})+(?=,\d\d?\b)|\d+)(?:[.,](?P<fraction>\d+))?"
     r" ?(?P<scale>k\b|thousand|千|万)?"
@@ -168,7 +168,9 @@ def read_amount(value: object) -> int | float | None:
         return None
     if isinstance(value, str):
         text = plain_text(value[:MAX_PHRASE]).lower()
-        text = re.sub(r"\((?! ?or\b)[^()]*\)|\b(?:rules?|articles?) \d+|(?<=\w), not .*", "", text).rpartition("=")[2]
+        text = re.sub(
+            r"\((?! ?or\b)[^()]*\)|\b(?:rules?|articles?) \d+|(?<=\w)(?:, not|,? out of) .*", "", text
+        ).rpartition("=")[2]
         numbers = list(_NUMBER.finditer(text))
         if len(numbers) != 1 or _INEXACT.search(text) or len(numbers[0][0]) > 40:
             return None

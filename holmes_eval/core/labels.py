@@ -13,7 +13,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
-# %% ../../nbs/source/core/06_labels.ipynb #afc62b88
+# %% ../../nbs/source/core/06_labels.ipynb #f6d030f0
 _NUMBERS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen twenty""".split()  # noqa: SIM905
 _UNIT = r"(?: (years?|months?|days?))?"
@@ -32,7 +32,7 @@ _REWRITES = [
     (rf"\bbetween (\d+){_UNIT} (?:and |to )?(\d+)", r"\1to\3"),
     (rf"\b(\d+){_UNIT} to (\d+)", r"\1to\3"),
     (r"\b(\d+) (atmost)\b", r"\2\1"),
-    (r"n['’]t\b|\bcannot\b|\b(?:rather than|instead of|as opposed to|in place of|other than)\b", " not "),
+    (r"n['’]t\b|\bcannot\b|\b(?:rather than|instead of|as opposed to|in place of|other than|anything but)\b", " not "),
     (r"\b(?:exempt\w*|free[d]?|absolved|relieved|cleared|immune) (?:from|of)\b", " not "),
     (r"\b(?:no|non|never|none|neither|nor|without)\b", " not "),
     (r"\b(?:in|un|non)(complete|eligible|valid|correct|compliant|reimburs\w+|true)\b", r" not \1"),
@@ -40,7 +40,7 @@ _REWRITES = [
     (r"/", " or "),
 ]
 
-# %% ../../nbs/source/core/06_labels.ipynb #c7fe7a32
+# %% ../../nbs/source/core/06_labels.ipynb #fea09596
 _SYNONYMS = {
     "prison": "imprisonment",
     "jail": "imprisonment",
@@ -51,7 +51,9 @@ _SYNONYMS = {
     "held": "hold",
 }
 _FILLER = frozenset({"a", "an", "the", "of", "for", "from", "in", "on", "to", "s", "is", "are", "be", "been", "was"})
-_ENDING = re.compile(r"(?<=...)(?:ility|ments?|[ds]ions?|[ds]ed|[ds]e|ations?|ions?|ing|ably|able|le|ly|ed|es|s|e|d)$")
+_ENDING = re.compile(
+    r"(?<=...)(?:ility|e?ments?|[ds]ions?|[ds]ed|[ds]e|ations?|ions?|ing|ably|able|le|ly|ed|es|s|e|d)$"
+)
 
 
 def _stem(word: str) -> str:
@@ -67,7 +69,7 @@ def _words(text: str) -> list[str]:
     found = re.findall(r"\d+\.\d+|[\u4e00-\u9fff]|[^\W_\u4e00-\u9fff]+|[,;:.()!?—–]|(?<= )-(?= )", text)
     return [_stem(word) for word in found if word not in _FILLER]
 
-# %% ../../nbs/source/core/06_labels.ipynb #f7398078
+# %% ../../nbs/source/core/06_labels.ipynb #6b5d9551
 Labels: TypeAlias = Mapping[str, Sequence[str]]  # label -> its spellings
 
 
@@ -90,6 +92,8 @@ def _end_of_mention(words: Sequence[str], start: int, wanted: Sequence[str]) -> 
         word = words[at]
         if word in missing:
             missing.remove(word)
+        elif word in "(:" or (word == "," and not "".join(missing).isalpha()):  # "imprisonment, 3 to 7 years"
+            continue
         elif at == start or strangers == 2 or not word.isalpha() or word in ("or", "and", "but"):
             return None
         elif word != "not":
@@ -125,7 +129,7 @@ def _mentions(words: Sequence[str], labels: Labels) -> list[_Mention]:
             kept.append(new)
     return sorted(kept, key=lambda mention: mention.start)
 
-# %% ../../nbs/source/core/06_labels.ipynb #a614f66f
+# %% ../../nbs/source/core/06_labels.ipynb #8d760c76
 def _stems(text: str) -> frozenset[str]:
     return frozenset(map(_stem, text.split()))
 
@@ -149,7 +153,7 @@ def _denials(words: Sequence[str], mention: _Mention) -> int:
     for word in reversed(words[: mention.start]):
         if word == "not" or word in _DEFEATING:
             count += 1
-        elif word not in _LIGHT:
+        elif word not in _LIGHT or (count and word == _stem("liable")):
             break
     after = [word for word in words[mention.end : mention.end + 6] if word in _HOLDING or word not in _LIGHT]
     match [*after, ".", "."]:
@@ -161,7 +165,7 @@ def _denials(words: Sequence[str], mention: _Mention) -> int:
             return count + 1
     return count
 
-# %% ../../nbs/source/core/06_labels.ipynb #6585353c
+# %% ../../nbs/source/core/06_labels.ipynb #eaa4c960
 class _Stance(NamedTuple):
     affirmed: set[str]
     denied: set[str]
@@ -180,15 +184,17 @@ def _stance(text: str, labels: Labels) -> _Stance:
             continue
         affirmed.add(mention.label)
         alternative = "or" in (after[1:2] if after[:1] in ([","], ["("]) else after[:1])
-        hedged |= "or" in before[-3:] or "either" in before[-2:] or (alternative and not mention.negative)
+        either = "either" in before[-2:] and "or" not in words[mention.start : mention.end]
+        hedged |= "or" in before[-3:] or either or (alternative and not mention.negative)
     return _Stance(affirmed, denied, hedged)
 
-# %% ../../nbs/source/core/06_labels.ipynb #98ad5091
-_OFFER = r"\W*(?:(?:but|though|although|it|this|is) )*(?:or|and|also|plus|alternativel?y?|otherwise|possibly|perhaps|maybe|(?:could|might|may) (?:also|be))\b"  # noqa: E501
-_ASIDE = re.compile(
-    rf"\((?!{_OFFER})[^()]*\)|\b(?:because|since|as(?! opposed| well)|although|though|despite|whereas|while|which|given)\b(?!{_OFFER})[^,:]*",  # noqa: E501
-    re.IGNORECASE,
+# %% ../../nbs/source/core/06_labels.ipynb #7c6c3016
+_OFFER = (
+    r"\W*(?:(?:but|though|although|it|this|is) )*"
+    r"(?:or|and|also|plus|alternativel?y?|otherwise|possibly|perhaps|maybe|(?:could|might|may) (?:also|be))\b"
 )
+_EXPLAINING = r"because|since|as(?! opposed| well)|although|though|despite|whereas|while|which(?! case)|given"
+_ASIDE = re.compile(rf"\((?!{_OFFER})[^()]*\)|\b(?:{_EXPLAINING})\b(?!{_OFFER})[^,:]*", re.IGNORECASE)
 MAX_PHRASE = 2000
 
 

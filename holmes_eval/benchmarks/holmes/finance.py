@@ -37,11 +37,17 @@ from ...core.json_replies import json_objects, member
 from ...core.labels import read_label
 from ...methods.prompting import ask_once, read_template
 
-# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #acdb91e8
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #549c0b28
 _SPELLINGS = {
     "Full_Approval": ["reimbursable in full", "fully reimbursed", "fully approved", "completely reimbursable"],
     "Partial_Approval": ["partly reimbursable", "reimbursable in part", "partially approved", "partially reimbursed"],
-    "Rejection": ["rejected", "denied", "not reimbursed", "not eligible for reimbursement", "materials incomplete"],
+    "Rejection": [
+        "denied",
+        "reimbursement denied",
+        "not reimbursed",
+        "not eligible for reimbursement",
+        "materials incomplete",
+    ],
     "Unknown": ["undetermined", "cannot be determined", "need more materials", "undecided"],
     "Material_Complete": ["complete"],
     "Material_Incomplete": ["incomplete"],
@@ -59,7 +65,8 @@ def _reader(case: FinanceCase) -> Callable[[str], Answer | None]:
         return read_amount
     prefix = "".join(str(case.gold[0] if isinstance(case.gold, list) else case.gold).rpartition(" ")[:2])
     tokens = VERDICTS if "Rejection" in options else options
-    return partial(read_label, labels={prefix + t: [t, PHRASES[t], *_SPELLINGS[t]] for t in tokens})
+    labels = {prefix + t: [t, f"Reimbursement {t}", PHRASES[t], *_SPELLINGS[t]] for t in tokens}
+    return partial(read_label, labels=labels)
 
 # %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #af908eed
 _MAX_ITEMS = 50
