@@ -118,20 +118,23 @@ def _topic(step: _Step, at: int, sense: str, of_rule: bool = False) -> Word:
     )
     return Word("M", sense="pronoun", rules=numbers)
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #e7fda386
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #3634604e
 _REACH = 80  # the most words that a pattern looks back over
 _LIST = r"M(?:,M)*,?[&|]n?M(?:[&|]M)*|M"
-_CLAUSE = re.compile(r"[^.;:?,&BkW]*$")
 
 
 def _polarity(words: list[Word]) -> bool:
     return sum(word.tag == "n" or not word.affirmed for word in words) % 2 == 0
 
 
+def _clause(step: _Step, at: int) -> str:
+    "The tags before `at` in its clause."
+    return re.split(r"[.;:?,&BkW]|t(?![SGV])", step.tags[max(0, at - _REACH) : at])[-1]
+
+
 def _lead(step: _Step, at: int) -> bool | None:
     "Whether the words before `at` in its clause leave a statement standing, or deny it; None if we cannot tell."
-    clause = _CLAUSE.findall(step.tags[max(0, at - _REACH) : at])[0]
-    clause = re.split(r"t(?![SGV])", clause)[-1]
+    clause = _clause(step, at)
     if re.search(r"n.*[xM]|[ob]$", clause) and not re.search(r"no$", clause) or re.search("V$", clause):
         return None
     return _polarity(step.words[at - len(clause) : at])
@@ -174,7 +177,7 @@ def _unnamed_subjects(step: _Step, start: int, verb: int, earlier: list[Word]) -
         return [_topic(step, start, sense)], True
     return [], None
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #66bfd0d8
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #07a814e5
 def _objects(step: _Step, at: int, links: str = "") -> tuple[list[Word], int]:
     "The mentions that begin at `at`, after any linking words, unless they are the subject of what follows."
     found = re.compile(rf"{links}(?:{_LIST})(?![xaAGr]|[SV](?!M))").match(step.tags, at, at + _REACH)
@@ -184,7 +187,7 @@ def _objects(step: _Step, at: int, links: str = "") -> tuple[list[Word], int]:
 def _given(step: _Step, start: int, verb: int) -> Iterator[_Said]:
     objects, end = _objects(step, verb + 1, "n?o?")
     denied = not _polarity(step.words[start : step.tags.find("M", verb)])
-    before = _CLAUSE.findall(step.tags[max(0, start - _REACH) : start])[0].rpartition("t")[2]
+    before = _clause(step, start)
     if re.fullmatch(r"nM", before) or ("n" in before and "t" not in step.tags[start:verb]):
         return
     if denied or "|" not in step.tags[verb:end]:
@@ -223,40 +226,14 @@ def _wins_alone(step: _Step, name: str, affirmed: bool) -> Reading:
         return (Claim("prevails", name, (others - {name}).pop(), affirmed),)
     return (Claim("applicable", name, affirmed=affirmed), Claim("triggered", name, affirmed=affirmed))
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #08a5ff23
-def _predicates(step: _Step) -> Iterator[_Said]:
-    subjects: list[Word] = []
-    for found in re.finditer(r"(?<![aAnt])(?:[aAnt]{0,9}(?:G(?=[SV]))?)[SVG]", step.tags):
-        start, verb = found.start(), found.end() - 1
-        word, after, affirmed = (
-            step.words[verb],
-            step.tags[verb + 1 : verb + _REACH],
-            _polarity(step.words[start : verb + 1]),
-        )
-        listing = re.match(rf"P?[:aA](?:{_LIST}|M(?:,M)+)(?=[.;])", after) if step.tags[start - 1] in ".;" else None
-        if listing and word.sense not in ("wins", "loses", "excluded", "verdict"):
-            end = verb + 1 + listing.end()
-            yield from (_status(step, m, word.sense, affirmed, end) for m in step.words[verb:end] if m.tag == "M")
-        elif word.tag == "G" or (word.tag == "S" and re.match("n?M", after) and word.text.endswith(("ed", "met"))):
-            yield from _given(step, start, verb)
-        elif (
-            not _is_verdict(step, verb)
-            and not after.startswith("w")
-            and not (word.sense == "applies" and after[:2] == "oM" and step.words[verb + 1].text == "to")
-        ):
-            subjects, lead = _subjects(step, start, verb, subjects)
-            if (
-                word.tag == "V"
-                and not subjects
-                and word.sense == "defeated"
-                and re.search(r"[xPn]$", step.tags[:start][-1:] + found[0][:1].strip("aAtV"))
-            ):
-                lead = "n" not in _CLAUSE.findall(step.tags[max(0, start - _REACH) : start])[0]
-                lead = lead if affirmed or step.tags[start] == "n" else None
-            if lead is not None and word.tag == "V":
-                yield from _overriding(step, subjects, affirmed == lead, start, verb)
-            elif lead is not None:
-                yield from (_status(step, m, word.sense, affirmed == lead, verb + 1) for m in subjects)
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #3472a783
+def _listed(step: _Step, start: int, verb: int) -> list[_Said]:
+    word, affirmed = step.words[verb], _polarity(step.words[start : verb + 1])
+    found = re.compile(rf"P?[:aA](?:{_LIST}|M(?:,M)+)(?=[.;])").match(step.tags, verb + 1, verb + _REACH)
+    if not found or step.tags[start - 1] not in ".;" or word.sense in ("wins", "loses", "excluded", "verdict"):
+        return []
+    mentions = [mention for mention in step.words[verb : found.end()] if mention.tag == "M"]
+    return [_status(step, mention, word.sense, affirmed, found.end()) for mention in mentions]
 
 
 def _verbless(step: _Step) -> Iterator[_Said]:
@@ -268,8 +245,35 @@ def _verbless(step: _Step) -> Iterator[_Said]:
 
 def _is_verdict(step: _Step, at: int) -> bool:
     "Whether this is a yes or no that stands by itself, and is not just the label of a name."
-    alone = step.tags[at - 1] in ".?:t" and step.tags[at + 1] in ".,;:k"
-    return step.words[at].sense == "verdict" and alone and not re.search(r"[.;:,]M:$", step.tags[max(0, at - 3) : at])
+    alone = step.words[at].sense == "verdict" and step.tags[at - 1] in ".?:t" and step.tags[at + 1] in ".,;:k"
+    return alone and not re.search(r"[.;:,]M:$", step.tags[max(0, at - 3) : at])
+
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #6b0c0d4a
+def _predicates(step: _Step) -> Iterator[_Said]:
+    subjects: list[Word] = []
+    for found in re.finditer(r"(?<![aAnt])[aAnt]{0,9}(?:G(?=[SV]))?[SVG]", step.tags):
+        start, verb = found.start(), found.end() - 1
+        word, after = step.words[verb], step.tags[verb + 1 : verb + 3]
+        affirmed, clause = _polarity(step.words[start : verb + 1]), _clause(step, start)
+        describes = word.sense == "applies" and after == "oM" and step.words[verb + 1].text == "to"
+        if listed := _listed(step, start, verb):
+            yield from listed
+        elif word.tag == "G" or (word.tag == "S" and re.match("n?M", after) and word.text.endswith(("ed", "met"))):
+            yield from _given(step, start, verb)
+        elif (
+            word.sense == "defeated"
+            and word.tag == "V"
+            and after[0] == "M"
+            and re.fullmatch("n[xP]*|x+", clause or found[0][0])
+        ):
+            if affirmed or not clause:
+                yield from _overriding(step, [], affirmed and "n" not in clause, start, verb)
+        elif not (_is_verdict(step, verb) or after[0] == "w" or describes):
+            subjects, lead = _subjects(step, start, verb, subjects)
+            if lead is not None and word.tag == "V":
+                yield from _overriding(step, subjects, affirmed == lead, start, verb)
+            elif lead is not None:
+                yield from (_status(step, m, word.sense, affirmed == lead, verb + 1) for m in subjects)
 
 # %% ../../nbs/source/metrics/21_step_claims.ipynb #0defc9dd
 _STRETCH = re.compile(r"(?:(?![,&]t|,W|,&[MP][aA]|[.;?B]).)+.?")
@@ -285,7 +289,7 @@ def _unasserted(step: _Step) -> set[int]:
     doubted = [found.span() for found in _STRETCH.finditer(step.tags) if "c" in found[0].split("q")[0]]
     return _within(doubted + [found.span() for found in _REPORTED.finditer(step.tags)])
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #534af620
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #fb60db6b
 def _opposite(said: _Said) -> _Said:
     return said._replace(reading=tuple(claim.but(not claim.affirmed) for claim in said.reading))
 
@@ -310,14 +314,14 @@ def _read(step: _Step) -> list[_Said]:
     found = [said for said in (*_predicates(step), *_verbless(step)) if said.reading and said.end not in unasserted]
     read: list[_Said] = []
     done = 0
-    for at in [at for at in range(len(step.tags)) if _is_verdict(step, at)][:20]:
+    for at in [at for at in range(1, len(step.tags) - 1) if _is_verdict(step, at)][:20]:
         fresh = [said for said in found if done < said.end <= at]
         stated, asked = [s for s in fresh if s.end not in questions], [s for s in fresh if s.end in questions]
         read += _with_verdict(step, stated, asked, at) if fresh or not read else []
         done = at
     return read + [said for said in found if said.end > done and said.end not in questions]
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #998d5920
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #6ea7ab48
 def _losers(claims: list[Claim]) -> set[str]:
     return {claim.over or claim.name for claim in claims if claim.affirmed and claim.kind in ("prevails", "defeated")}
 
@@ -341,6 +345,8 @@ class _Story:
         others = {other for word in step.words[:200] if word.tag == "M" for other in step.articles(word)} - {name}
         if claim.affirmed:
             survives = name in self.lost and not others and not any(isinstance(rule, Override) for rule in rules)
+        elif sense == "holds":
+            survives = name in self.lost | lost_here
         else:
             own = rules == [step.book.articles[name]] and name not in self.triggered
             survives = name in self.lost | lost_here or bool(others) or (not own and bool(self.triggered or rules))

@@ -35,75 +35,84 @@ def _split(text: str) -> list[str]:
         text = re.sub(pattern, replacement, text)
     return re.findall(r"[^\W_]+|[.,;:?!()\n→¬&✓✔✅✗✘❌]", text)
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #2bac7840
+# %% ../../nbs/source/metrics/20_step_words.ipynb #7691894f
 _STATUSES = {
-    "holds": """holds, hold, held, satisfied, met, established, fulfilled, made out, proven, proved, obtains, follows,
-        follow, arises, arise, case, derived, inferred, in place, checks out, stands, valid, constituted, attaches,
-        -unsatisfied, -unmet, -unestablished, -unfulfilled, -unproven, -fails, -failed, -negated, -invalid""",
-    "present": """present, exists, exist, occurs, occur, occurred, took place, happened, complete, found, shown, stated,
-        indicated, supported, demonstrated, confirmed, evidenced, committed, made, -absent, -missing, -lacking,
-        -incomplete, -nonexistent, -unsupported""",
-    "triggered": """triggered, engaged, activated, active, invoked, fires, fire, fired, implicated, in play, into play,
-        kicks in, kick in, covers this, cover this, -untriggered, -inactive, -dormant""",
+    "holds": """holds, hold, held, satisfied, met, established, fulfilled, made out, proven, proved, obtains,
+        follows, follow, arises, arise, case, derived, inferred, in place, checks out, stands, valid, constituted,
+        attaches, -unsatisfied, -unmet, -unestablished, -unfulfilled, -unproven, -fails, -failed, -negated,
+        -invalid""",
+    "present": """present, exists, exist, occurs, occur, occurred, took place, happened, complete, found, shown,
+        stated, indicated, supported, demonstrated, confirmed, evidenced, committed, made, -absent, -missing,
+        -lacking, -incomplete, -nonexistent, -unsupported""",
+    "triggered": """triggered, engaged, activated, active, invoked, fires, fire, fired, implicated, in play,
+        into play, kicks in, kick in, covers this, cover this, -untriggered, -inactive, -dormant""",
     "applies": "applies, apply, applied, available, relevant, -unavailable, -irrelevant",
-    "applicable": """applicable, survives, survive, survived, operative, in force, in effect, takes effect, take effect,
-        left standing, -inapplicable, -inoperative, -ruled out, -drops out, -drop out, -falls away, -fall away""",
+    "applicable": """applicable, survives, survive, survived, operative, in force, in effect, takes effect,
+        take effect, left standing, -inapplicable, -inoperative, -ruled out, -drops out, -drop out, -falls away,
+        -fall away""",
     "defeated": "knocked out, -undefeated, -undisplaced, -unopposed",
     "verdict": "yes, true, pass, passes, passed, ✓, ✔, ✅, -false, -fail, -✗, -✘, -❌",
 }
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #ae97aade
+# %% ../../nbs/source/metrics/20_step_words.ipynb #18e1913c
 _OVERRIDING = {
-    "wins": """prevails, prevail, prevailed, prevailing, wins, win, won, wins out, governs, govern, controls, control,
-        priority, precedence, preferred, stronger, superior, ranks above, rank above, exception to, exception from""",
-    "defeated": """defeats, defeat, defeated, defeating, overrides, override, overrode, overridden, overriding, displaces,
-        displace, displaced, displacing, supersedes, supersede, superseded, superseding, trumps, trump, trumped, beats,
-        beat, beaten, outranks, outrank, outranked, overrules, overrule, overruled, preempts, preempt, preempted,
-        outweighs, outweigh, outweighed, excepts, excepted, sets aside, set aside, knocks out, knock out, dominates""",
-    "excluded": """excludes, exclude, excluded, bars, bar, barred, blocks, block, blocked, precludes, preclude, precluded,
-        cancels, cancel, cancelled, canceled, negates, negate, removes, remove, removed, eliminates, eliminated,
-        neutralizes, neutralized, rules out, rule out""",
+    "wins": """prevails, prevail, prevailed, prevailing, wins, win, won, wins out, governs, govern, controls,
+        control, priority, precedence, preferred, stronger, superior, ranks above, rank above, exception to,
+        exception from""",
+    "defeated": """defeats, defeat, defeated, defeating, overrides, override, overrode, overridden, overriding,
+        displaces, displace, displaced, displacing, supersedes, supersede, superseded, superseding, trumps, trump,
+        trumped, beats, beat, beaten, outranks, outrank, outranked, overrules, overrule, overruled, preempts,
+        preempt, preempted, outweighs, outweigh, outweighed, excepts, excepted, sets aside, set aside, knocks out,
+        knock out, dominates""",
+    "excluded": """excludes, exclude, excluded, bars, bar, barred, blocks, block, blocked, precludes, preclude,
+        precluded, cancels, cancel, cancelled, canceled, negates, negate, removes, remove, removed, eliminates,
+        eliminated, neutralizes, neutralized, rules out, rule out""",
     "loses": "yields, yield, yielded, gives way, give way, gave way, loses, lose, loses out, defers, subordinate, weaker",
 }
-_GIVING = """establishes, establish, establishing, constitutes, constitute, constituting, amounts to, amount to, amounted to,
-    triggers, trigger, triggering, satisfies, satisfy, satisfying, meets, meet, meeting, fulfills, fulfils, fulfill,
-    activates, activate, activating, engages, engage, invokes, gives, give, giving, gives rise to, give rise to, shows, show,
-    proves, prove, supports, support, indicates, indicate, suggests, confirms, confirm, makes out, make out, conclude,
-    derive, infer, find, get, obtain, say, said, qualifies as, qualify as, counts as, count as, engaged in, commit,
-    there is, there are, there was, there were, is there, was there, are there, there exists, we have, we do have,
-    falls under, fall under, falls within, fall within, -lacks, -lack, -we do not have"""
+_GIVING = """establishes, establish, establishing, constitutes, constitute, constituting, amounts to, amount to,
+        amounted to, triggers, trigger, triggering, satisfies, satisfy, satisfying, meets, meet, meeting, fulfills,
+        fulfils, fulfill, activates, activate, activating, engages, engage, invokes, gives, give, giving,
+        gives rise to, give rise to, shows, show, proves, prove, supports, support, indicates, indicate, suggests,
+        confirms, confirm, makes out, make out, conclude, derive, infer, find, get, obtain, say, said, qualifies as,
+        qualify as, counts as, count as, engaged in, commit, there is, there are, there was, there were, is there,
+        was there, are there, there exists, we have, we do have, falls under, fall under, falls within, fall within,
+        -lacks, -lack, -we do not have"""
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #3efaa986
-_PARTS = "conditions requirements elements criteria prerequisites"
+# %% ../../nbs/source/metrics/20_step_words.ipynb #93ddeff7
 _GLUE = {
-    "n": """not, no, never, neither, none, nothing, nobody, without, no longer, fails to, fail to, failed to, ¬, could not,
-        absence of, lack of, none of, neither of, no fact, no facts, no evidence, no indication, no sign, no basis, no grounds,
-        none of facts, nothing in facts, nothing in case, nothing in record, insufficient to, not enough to""",
+    "n": """not, no, never, neither, none, nothing, nobody, without, no longer, fails to, fail to, failed to, ¬,
+        could not, absence of, lack of, none of, neither of, no fact, no facts, no evidence, no indication, no sign,
+        no basis, no grounds, none of facts, nothing in facts, nothing in case, nothing in record, insufficient to,
+        not enough to""",
     "nor": "nor",
     "a": "is, was, has, does, remains, becomes, gets, counts, takes, operates, acts, serves, comes, turns out to be",
-    "A": "are, were, have, had, do, did, be, been, being, can, must, will, remain, take, operate, come, taking, deemed, considered",
+    "A": """are, were, have, had, do, did, be, been, being, can, must, will, remain, take, operate, come, taking,
+        deemed, considered""",
     "P": "it, this, they, these, this one, that one",
-    "R": f"""rule, article, provision, definition, test, concept, condition, requirement, {_PARTS.replace(" ", ", ")}""",
+    "R": """rule, article, provision, definition, test, concept, condition, requirement, conditions, requirements,
+        elements, criteria, prerequisites""",
     "W": "which",
     "w": "that",
-    "t": """so, therefore, thus, hence, consequently, accordingly, here, in this case, as result, →, this means, that means,
-        which means, meaning, on these facts, on facts, making, leaving, thereby, finally""",
+    "t": """so, therefore, thus, hence, consequently, accordingly, here, in this case, as result, →, this means,
+        that means, which means, meaning, on these facts, on facts, making, leaving, thereby, finally""",
     "k": "because, since, as, given, whereas, while, although, though, even though, despite",
     "B": "but, however, yet, nevertheless, nonetheless",
-    "c": """if, when, where, whenever, unless, provided that, as long as, only once, suppose, supposing, assume, assuming,
-        would, could, might, may, should, perhaps, maybe, possibly, probably, likely, unlikely, arguably, seems, appears,
-        unclear, uncertain, doubtful, otherwise, alone, by itself, not both, one of, some of, part of, partly, partially""",
-    "r": """requires, require, required, needs, need, means, says, states, provides, defines, defined, consists, includes,
-        covers, argues, argue, claims, alleges""",
+    "c": """if, when, where, whenever, unless, provided that, as long as, only once, suppose, supposing, assume,
+        assuming, would, could, might, may, should, perhaps, maybe, possibly, probably, likely, unlikely, arguably,
+        seems, appears, unclear, uncertain, doubtful, otherwise, alone, by itself, not both, one of, some of,
+        part of, partly, partially""",
+    "r": """requires, require, required, needs, need, means, says, states, provides, defines, defined, consists,
+        includes, covers, argues, argue, claims, alleges""",
     "q": "whether, check, checking, verify, verifying, determine, evaluate, evaluating, assess, testing, check if",
     "o": "of, for, to, with, under, in, on, from, over, against, than, per, into, between, about",
     "b": "by",
     "&": "and, &, as well as",
     "|": "or",
     ".": "., !, result, verdict",
-    "": """also, both, all, each, any, still, clearly, plainly, indeed, now, then, fully, duly, likewise, similarly, too,
-        either, already, only, not only, actually, in fact, in turn, itself, simply, certainly, evidently, ultimately, even,
-        at all, its, their, successfully, directly, properly, again, respectively, additionally, moreover, furthermore""",
+    "": """also, both, all, each, any, still, clearly, plainly, indeed, now, then, fully, duly, likewise, similarly,
+        too, either, already, only, not only, actually, in fact, in turn, itself, simply, certainly, evidently,
+        ultimately, even, at all, its, their, successfully, directly, properly, again, respectively, additionally,
+        moreover, furthermore""",
 }
 
 # %% ../../nbs/source/metrics/20_step_words.ipynb #dba121aa
@@ -200,14 +209,14 @@ def tags(words: list[Word]) -> str:
     "One character for each word."
     return "".join(word.tag for word in words)
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #697766df
+# %% ../../nbs/source/metrics/20_step_words.ipynb #7bcc14db
 _TIDYING = [
-    (r"(?<=M)\(([aAn]*[SV]|M)\)(?=[aAnSVG:])|(?<=[MR])(\([^()]{0,40}\))(?=[aAnSVG:])", ""),  # an aside before the verb
+    (r"(?<=[MR])(\([^()]{0,40}\))(?=[aAnSVG:])", ""),  # an aside before the verb
     (r"(?<=M)(\()(?=[aAn]*[SV]\))", ":"),  # berth misuse (not met)
     (r"([()])", ";"),
     (r"(?<=[MaA])(,[tB],)|(?<=M)(,W[xr][xob|&]{0,20},)(?=[aAS])|(?<=M)(,[ob]M,)(?=[aAS])", ""),
     (
-        r"(?<=M)(R)|(?<=[Pw])(R)|(Ro)(?=M)|(?<=:)(:+)|(?<=M)([ob]M)(?=[aA]n?[SV]o)(?!)",
+        r"(?<=M)(R)|(?<=[Pw])(R)|(Ro)(?=M)|(?<=:)(:+)",
         "",
     ),  # its conditions; those of it
     (r"(?<=[aA])(k)(?=[VS])|(?<=[aA]n)(k)(?=[VS])|(?<=[aA])(B)(?=[nSV])|(?<=n)(B)(?=[SV])", ""),  # acts as; not yet
@@ -216,11 +225,7 @@ _TIDYING = [
 
 
 def _retagged(words: list[Word], pattern: str, tag: str) -> list[Word]:
-    spans = [
-        (range(*m.span()) if m[0].startswith("(") and not tag else range(*m.span(m.lastindex or 0)))
-        for m in re.finditer(pattern, tags(words))
-    ]
-    places = {place for span in spans for place in span}
+    places = {at for found in re.finditer(pattern, tags(words)) for at in range(*found.span())}
     return [
         word._replace(tag=tag) if at in places else word for at, word in enumerate(words) if tag or at not in places
     ]
