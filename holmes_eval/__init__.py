@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .benchmarks.auditing import audit as audit
+    from .benchmarks.holmes.law_steps import check_steps as check_steps
     from .benchmarks.registry import grade as grade
     from .benchmarks.registry import load as load
     from .core.cases import Case as Case
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 _MODULES = {
     "load": "benchmarks.registry",
     "grade": "benchmarks.registry",
+    "audit": "benchmarks.auditing",
+    "check_steps": "benchmarks.holmes.law_steps",
     "evaluate": "runs.evaluate",
     "open_run": "runs.run",
     "Run": "runs.run",

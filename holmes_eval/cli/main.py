@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/source/cli/20_main.ipynb #6c57efd6
+# %% ../../nbs/source/cli/20_main.ipynb #d490d2a8
 import io
 import sys
 import warnings
@@ -13,16 +13,18 @@ from collections.abc import Callable, Sequence
 
 import typer
 
+from .audit import audit
 from .demo import demo
 from .listing import list_names
 from .printing import show
 from .run import run
 from ..core.errors import HolmesError, InputError
 
-# %% ../../nbs/source/cli/20_main.ipynb #b9070a02
+# %% ../../nbs/source/cli/20_main.ipynb #a1da2ee3
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": demo,
     "run": run,
+    "audit": audit,
     "list": list_names,
 }
 

@@ -53,10 +53,10 @@ class Reason(NamedTuple):
             self.rule
         )
 
-# %% ../../nbs/source/logic/22_decisions.ipynb #02d6bb2a
+# %% ../../nbs/source/logic/22_decisions.ipynb #806d1c43
 @dataclass(frozen=True, repr=False)
-class Decision:
-    "All that follows from some facts under a rule book. `claim in decision` says whether a claim is true."
+class _Valuation:
+    "Which claims are true, and on what grounds."
 
     book: RuleBook
     true: frozenset[Claim]  # affirmed claims; all others are false
@@ -64,6 +64,20 @@ class Decision:
 
     def __contains__(self, claim: Claim) -> bool:
         return (claim.but(True) in self.true) == claim.affirmed
+
+    @cached_property
+    def _truths(self) -> dict[Atom, Claim]:
+        claims = [*(Claim("holds", fact.name) for fact in self.book.facts), *self.definitions]
+        return {claim.atom: claim.but(claim in self.true) for claim in claims}
+
+    def grounds(self, claim: Claim) -> list[Ground]:
+        "The different sets of claims that each make `claim` true. A fact has the empty one, and a false claim none."
+        definition = self.definitions.get(claim.but(True), Definition(Truth(claim.but(True) in self.true)))
+        return _grounds(definition.formula, claim.affirmed, self._truths)
+
+# %% ../../nbs/source/logic/22_decisions.ipynb #b7166564
+class Decision(_Valuation):
+    "All that follows from some facts under a rule book. `claim in decision` says whether a claim is true."
 
     def _named(self, kind: ClaimKind) -> list[str]:
         return [claim.name for claim in self.definitions if claim.kind == kind and claim in self.true]
@@ -108,15 +122,10 @@ class Decision:
     def determined(self) -> bool:
         return self.outcome is not None
 
-    @cached_property
-    def _truths(self) -> dict[Atom, Claim]:
-        claims = [*(Claim("holds", fact.name) for fact in self.book.facts), *self.definitions]
-        return {claim.atom: claim.but(claim in self.true) for claim in claims}
+    def _repr_png_(self) -> bytes:
+        from holmes_eval.logic.rule_graphs import as_png
 
-    def grounds(self, claim: Claim) -> list[Ground]:
-        "The different sets of claims that each make `claim` true. A fact has the empty one, and a false claim none."
-        definition = self.definitions.get(claim.but(True), Definition(Truth(claim.but(True) in self.true)))
-        return _grounds(definition.formula, claim.affirmed, self._truths)
+        return as_png(self)
 
     def __repr__(self) -> str:
         applicable = ", ".join(map(spoken, self.applicable)) or "none"

@@ -135,7 +135,7 @@ def _refuse_circles(links: Mapping[str, Iterable[str]], what: str) -> None:
     except CycleError as error:
         raise ValueError(f"{what} in a circle: {' → '.join(error.args[1])}") from None
 
-# %% ../../nbs/source/logic/20_rule_books.ipynb #19525ce1
+# %% ../../nbs/source/logic/20_rule_books.ipynb #38328ed6
 class RuleBook(_Value):
     "Up to 500 facts and 500 rules, of which up to 100 are articles."
 
@@ -168,6 +168,11 @@ class RuleBook(_Value):
         _check_names(self)
         _check_structure(self)
         return self
+
+    def _repr_png_(self) -> bytes:
+        from holmes_eval.logic.rule_graphs import as_png
+
+        return as_png(self)
 
 # %% ../../nbs/source/logic/20_rule_books.ipynb #eda2f414
 def _check_names(book: RuleBook) -> None:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FINANCE']
 
-# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #7bd5ddbd
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #e73c4ff9
 import json
 from collections.abc import Callable
 from functools import partial
@@ -14,6 +14,7 @@ from typing import Any
 
 from ..benchmark import Benchmark
 from ..fetching import fetch
+from .finance_audit import audit_finance, disputed_finance
 from .finance_cases import FinanceCase, load_finance
 from .finance_paper import paper_correct
 from holmes_eval.benchmarks.holmes.finance_questions import (
@@ -103,7 +104,7 @@ def _grade(case: FinanceCase, attempt: Attempt, review: Findings | None = None) 
         return graded(last_word(_single(value, read), afterthought, read))
     return graded(None if found or question.item else read_answer(text, read))
 
-# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #6cc4c3e4
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #263f47a4
 def _approach(method: str, prompt: str | None, *, data: Path | None = None) -> Approach:
     if prompt and (prompt == "paper" or prompt.endswith(".py")):
         path = fetch(HOLMES, "finance_data/prompts_en.py", data) if prompt == "paper" else Path(prompt)
@@ -123,6 +124,8 @@ FINANCE = Benchmark(
     load=load_finance,
     approach=_approach,
     grade=_grade,
+    audit=audit_finance,
+    disputed=disputed_finance,
     traces=finance_traces,
     reply_with=lambda case, answer: json.dumps(answer_object(QUESTIONS[case.template], answer)),
 )

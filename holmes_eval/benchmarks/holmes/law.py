@@ -5,14 +5,16 @@
 # %% auto #0
 __all__ = ['LAW']
 
-# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #a0f3a918
+# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #fc7a8e83
 import re
 import warnings
 from functools import partial
 
 from ..benchmark import Benchmark
+from .law_audit import audit_law, disputed_law
 from .law_cases import NO_LIABILITY, LawCase, load_law
 from .law_paper import paper_answer, paper_label, rule_trace_scores
+from .law_steps import step_values
 from .law_traces import law_traces
 from ...core.answers import read_answer
 from ...core.asking import Approach, Attempt, Findings, Message
@@ -54,7 +56,7 @@ def _approach(method: str, prompt: str | None) -> Approach:
         template, name = read_template(prompt)
     return Approach(ask_once(partial(_messages, template)), method, name, template + _FORMAT)
 
-# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #eaad2516
+# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #f37d89d3
 _NO_LIABILITY = ["no liability", "not guilty", "acquitted", "acquittal", "无刑事责任", "不负刑事责任", "不承担刑事责任"]
 
 
@@ -66,13 +68,17 @@ def _labels(case: LawCase) -> Labels:
     return labels
 
 
+def _answer(case: LawCase, text: str) -> str | None:
+    return read_answer(text, partial(read_label, labels=_labels(case)))
+
+
 def _grade(case: LawCase, attempt: Attempt, review: Findings | None = None) -> Grade:
     text = attempt.reply.text
     paper_correct = paper_label(case, paper_answer(text)) == case.gold
-    answer = read_answer(text, partial(read_label, labels=_labels(case)))
+    answer = _answer(case, text)
     return grade_reading(attempt.reply, answer, case.gold, paper_correct, rule_trace_scores(case, text, paper_correct))
 
-# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #83710e29
+# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #6aea5c10
 LAW = Benchmark(
     name="holmes-law",
     title="HOLMES Law: rule books whose articles override one another",
@@ -82,5 +88,8 @@ LAW = Benchmark(
     approach=_approach,
     grade=_grade,
     traces=law_traces,
+    metrics={"steps": lambda case, text: step_values(case, text, _answer(case, text) == case.gold)},
+    audit=audit_law,
+    disputed=disputed_law,
     reply_with=lambda case, answer: f"Answer: {answer}",
 )

@@ -1,0 +1,154 @@
+"""The step reader on many wordings, and what checked steps show on the real Law cases."""
+
+from dataclasses import replace
+from statistics import fmean
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import holmes_eval as he
+from holmes_eval.benchmarks.holmes.law_audit import disputed_law
+from holmes_eval.logic.decisions import explain
+from holmes_eval.metrics.means import trace_means
+from holmes_eval.metrics.step_claims import read_steps
+from holmes_eval.metrics.step_words import _LEXICON
+from holmes_eval.metrics.styled_traces import TUNED, trace_pair
+
+SAMPLE = he.load("holmes-law", "sample")
+EVERYTHING = SAMPLE.by_id("harbour_case_12")
+
+# Each line is a step and what it claims: the first word of a name, after `!` for a denial and a letter for the status.
+WORDINGS = """
+Since the bilge water was not oily, there was no foul discharge. [Rule 2] => !foul
+No radio call is mentioned, so a declared emergency is not established. => !declared
+Ada did not radio the office, so a declared emergency can't be found. => !declared
+Neither berth misuse nor foul discharge is present. => !berth !foul
+Berth misuse and foul discharge are both present, but fairway obstruction is absent. => berth foul !fairway
+There is no evidence of foul discharge or fairway obstruction. => !foul !fairway
+There is no indication that fairway obstruction occurred. => !fairway
+It is false that foul discharge is not present. => foul
+The facts do not support a finding of foul discharge. => !foul
+The court is unable to find foul discharge. => !foul
+Nor is the pollution article triggered. => !t:pollution
+The mooring, pollution and navigation articles are not triggered. => !t:mooring !t:pollution !t:navigation
+Berth misuse is present, triggering the mooring article. => berth t:mooring
+Because berth misuse is established, the mooring article applies, prescribing a warning. => berth t:mooring
+The pollution article requires foul discharge, which is absent, so it is not triggered. => !foul !t:pollution
+Foul discharge requires oily water. The water was clean. Therefore it is not established. [Rule 2] => !foul
+Foul discharge is present when the water is oily; that is not the case here. [Rule 2] => !foul
+Ada tied up at a reserved berth, satisfying Rule 1. => berth
+Ada tied up at the quay and the berth was reserved → berth misuse. [Rule 1] => berth
+Rule 3 (fairway obstruction) is not satisfied. => !fairway
+Fairway obstruction (Rule 3): not met. => !fairway
+Art_Mooring is triggered and berth_misuse holds. => t:mooring berth
+The mooring article is triggered but is overridden by the pollution article. => t:mooring pollution>mooring
+The mooring article, although triggered, is defeated. => t:mooring d:mooring
+The navigation article prevails over the mooring article and the pollution article. => navigation>mooring navigation>pollution
+The pollution article prevails over the mooring article, and the navigation article is not triggered. => pollution>mooring !t:navigation
+The storm shelter article operates as an exception to the mooring article. => storm>mooring
+The storm shelter exception displaces the mooring article, so the latter is not applicable. => storm>mooring !a:mooring
+The mooring article does not prevail over the pollution article. => !mooring>pollution
+Both the pollution and mooring articles apply, so the pollution article prevails. [Rule 10] => t:pollution t:mooring pollution>mooring
+Rule 8 overrides Rule 7. => navigation>pollution
+Nothing overrides the navigation article. => !d:navigation
+The navigation article is not overridden by any other article. => !d:navigation
+The mooring article does not apply because of the storm shelter article. => !a:mooring
+Triggered: mooring, pollution. Not triggered: navigation. => t:mooring t:pollution !t:navigation
+Is the pollution article triggered? No, the water was clean. => !t:pollution
+Step 4: Check — Foul discharge. The bilge was pumped. The water was clean. Result: FAIL => !foul
+Check that the mooring article is not defeated. Result: FAIL => d:mooring
+The mooring article is defeated by the pollution article. [Rule 10] Result: PASS => pollution>mooring
+Berth misuse is present, but that is another matter. [Rule 7] Result: FAIL => berth !t:pollution
+Foul discharge is not established. [Rule 2] Result: PASS => !foul
+The pollution article would apply if foul discharge were present. =>
+To establish foul discharge, the water must be oily. =>
+We need to check if a declared emergency is present. =>
+Foul discharge must be present for the pollution article to apply. =>
+There is no doubt that berth misuse is present. =>
+Either berth misuse or foul discharge is present. =>
+Rule 10 says that the pollution article prevails over the mooring article. =>
+The shelter basis is established by a declared emergency. [Rule 5] =>
+The skipper needs a flag, and it is missing. [Rule 4] =>
+"""  # noqa: E501
+
+
+def short(claim):
+    name, over = (name.removeprefix("Art_").split("_")[0].lower() for name in (claim.name, claim.over))
+    status = f"{name}>{over}" if over else name if claim.kind == "holds" else f"{claim.kind[0]}:{name}"
+    return "!" * (not claim.affirmed) + status
+
+
+@pytest.mark.parametrize("line", WORDINGS.strip().splitlines())
+def test_wordings(line):
+    text, _, expected = line.rpartition(" =>")
+    [step] = read_steps(text, EVERYTHING.rule_book)
+    assert {"/".join(map(short, reading)) for reading in step.readings} == set(expected.split())
+
+
+PIECES = [" ".join(phrase) for phrase in _LEXICON] + ["mooring article", "berth misuse", "[Rule 10]", "Rule 2", "."] * 60
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map(" ".join) | st.text(max_size=40))
+def test_any_text_gets_scores(text):
+    scores = he.check_steps(EVERYTHING, text).scores
+    assert all(0 <= scores[f"step_{name}"] <= 1 for name in ("soundness", "completeness", "coverage"))
+
+
+@pytest.mark.parametrize("unit", ["(", "not ", "Rule 1, ", "berth misuse is met and ", "yes. ", "[Rule 1, ", "x? "])
+def test_a_reply_that_loops_is_still_checked(unit):
+    assert he.check_steps(EVERYTHING, unit * (50_000 // len(unit))).scores["step_completeness"] < 0.5
+
+
+def test_the_solvers_own_derivation_gets_full_marks():
+    for case in SAMPLE:
+        book = case.rule_book.model_copy(update={"defence": None, "earliest_wins": False})
+        steps = explain(replace(case, rule_book=book).decision)
+        scores = he.check_steps(case, "\n".join(map(str, steps))).scores
+        assert (scores["step_soundness"], scores["step_completeness"]) == (1, 1)
+
+
+def test_a_run_reports_right_answers_reached_by_wrong_reasoning():
+    pairs = [trace_pair(case.decision, TUNED["plain"]) for case in SAMPLE[:4]]
+    replies = [pairs[0].right, pairs[1].right, pairs[2].wrong, "Answer: no criminal liability"]
+    table = he.trace_metrics(SAMPLE[:4], replies, metrics=["steps"])
+    assert table["first_wrong_step"].dropna().tolist() == [pairs[2].wrong_step]
+    row = trace_means(table).set_index("metric").loc["right_by_wrong_reasoning"]
+    assert (row["mean"], row["n"]) == (pytest.approx(1 / 3), 3)
+
+
+@pytest.fixture(scope="module")
+def undisputed(real_data):
+    cases = he.load("holmes-law")
+    disputed = disputed_law(cases)
+    return [case for case in cases if case.id not in disputed]
+
+
+def mean(name, cases, write):
+    return fmean(he.check_steps(case, write(case)).scores[f"step_{name}"] for case in cases)
+
+
+def test_gold_traces_are_sound(undisputed):
+    assert mean("soundness", undisputed, lambda case: case.trace) >= 0.98
+
+
+def test_gold_traces_that_omit_nothing_are_complete(undisputed):
+    whole = [case for case in undisputed if case.factors["conflict_count"] == case.factors["true_conflict_count"]]
+    assert mean("completeness", whole, lambda case: case.trace) == 1
+
+
+def test_listing_every_rule_earns_nothing(undisputed):
+    for name in ("soundness", "completeness", "coverage"):
+        assert mean(name, undisputed[::8], lambda case: case.context) == 0
+
+
+@pytest.mark.parametrize("style", TUNED)
+def test_one_corrupt_claim_is_found(undisputed, style):
+    preferred, located = [], []
+    for case in undisputed[::5]:
+        pair = trace_pair(case.decision, TUNED[style], case.id + style)
+        right, wrong = (he.check_steps(case, text).scores for text in (pair.right, pair.wrong))
+        preferred.append(right["step_soundness"] > wrong["step_soundness"])
+        located.append(wrong.get("first_wrong_step") == pair.wrong_step)
+    assert fmean(preferred) >= 0.95 and fmean(located) >= 0.9
