@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import holmes_eval as he
 from holmes_eval.benchmarks.holmes.law_audit import disputed_law
+from holmes_eval.benchmarks.tracing import trace_metrics
 from holmes_eval.logic.decisions import explain
 from holmes_eval.metrics.means import trace_means
 from holmes_eval.metrics.step_claims import read_steps
@@ -86,7 +87,13 @@ def test_wordings(line):
     assert {"/".join(map(short, reading)) for reading in step.readings} == set(expected.split())
 
 
-PIECES = [" ".join(phrase) for phrase in _LEXICON] + ["mooring article", "berth misuse", "[Rule 10]", "Rule 2", "."] * 60
+PIECES = [" ".join(phrase) for phrase in _LEXICON] + [
+    "mooring article",
+    "berth misuse",
+    "[Rule 10]",
+    "Rule 2",
+    ".",
+] * 60
 
 
 @settings(max_examples=300)
@@ -112,7 +119,7 @@ def test_the_solvers_own_derivation_gets_full_marks():
 def test_a_run_reports_right_answers_reached_by_wrong_reasoning():
     pairs = [trace_pair(case.decision, TUNED["plain"]) for case in SAMPLE[:4]]
     replies = [pairs[0].right, pairs[1].right, pairs[2].wrong, "Answer: no criminal liability"]
-    table = he.trace_metrics(SAMPLE[:4], replies, metrics=["steps"])
+    table = trace_metrics(SAMPLE[:4], replies, metrics=["steps"])
     assert table["first_wrong_step"].dropna().tolist() == [pairs[2].wrong_step]
     row = trace_means(table).set_index("metric").loc["right_by_wrong_reasoning"]
     assert (row["mean"], row["n"]) == (pytest.approx(1 / 3), 3)

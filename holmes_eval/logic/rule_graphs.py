@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['draw', 'as_png']
 
-# %% ../../nbs/source/logic/24_rule_graphs.ipynb #f05a11d5
+# %% ../../nbs/source/logic/24_rule_graphs.ipynb #e591dc78
 from graphlib import TopologicalSorter
 from io import BytesIO
+from itertools import pairwise
 from statistics import fmean
 from textwrap import fill
 from typing import Any, TypeAlias
@@ -34,28 +35,44 @@ def _graph(book: RuleBook) -> dict[Claim, list[Claim]]:
     graph: dict[Claim, list[Claim]] = {Claim("holds", fact.name): [] for fact in book.facts}
     return graph | {c: _inputs(d.formula) for c, d in definitions(book).items() if c.kind in ("holds", "triggered")}
 
-# %% ../../nbs/source/logic/24_rule_graphs.ipynb #c373ef07
+# %% ../../nbs/source/logic/24_rule_graphs.ipynb #cb25aacb
 _Places: TypeAlias = dict[Claim, tuple[float, float]]
 _WIDTH, _PITCH, _ROW = 1.7, 2.35, 0.46  # inches
 
 
-def _layout(graph: dict[Claim, list[Claim]]) -> _Places:
+def _columns(graph: dict[Claim, list[Claim]]) -> dict[Claim, int]:
     inputs = {node: [claim.but(True) for claim in claims] for node, claims in graph.items()}
-    depth: dict[Claim, int] = {}
+    column: dict[Claim, int] = {}
     for node in TopologicalSorter(inputs).static_order():
-        depth[node] = max((depth[source] + 1 for source in inputs[node]), default=0)
-    last = max((depth[node] + 1 for node in graph if node.kind == "holds"), default=0)
-    columns: list[list[Claim]] = [[] for _ in range(last + 1)]
-    for node in dict.fromkeys([*(source for sources in inputs.values() for source in sources), *graph]):
-        columns[last if node.kind == "triggered" else depth[node]].append(node)
+        column[node] = max((column[source] + 1 for source in inputs[node]), default=0)
+    last = max((column[node] + 1 for node in graph if node.kind == "holds"), default=0)
+    in_order = dict.fromkeys([*(source for sources in inputs.values() for source in sources), *graph])
+    return {node: last if node.kind == "triggered" else column[node] for node in in_order}
+
+
+def _route(source: Claim, target: Claim, column: dict[Claim, int]) -> list[Claim]:
+    "The source, and a lane of its own in each column that it crosses on the way to the target."
+    return [source, *(source._replace(over=str(n)) for n in range(column[source] + 1, column[target]))]
+
+
+def _layout(graph: dict[Claim, list[Claim]]) -> _Places:
+    column = _columns(graph)
+    feeds: dict[Claim, list[Claim]] = {node: [] for node in column}
+    for node, claims in graph.items():
+        for claim in claims:
+            for before, stop in pairwise([*_route(claim.but(True), node, column), node]):
+                feeds.setdefault(stop, []).append(before)
+    columns: list[list[Claim]] = [[] for _ in range(max(column.values()) + 1)]
+    for node in feeds:
+        columns[int(node.over) if node.over else column[node]].append(node)
     height = _ROW * max(*map(len, columns), 1.7 * len(columns[-1]))
     places: _Places = {}
-    for number, column in enumerate(columns):
-        column.sort(key=lambda node: fmean([places[source][1] for source in inputs[node]] or [0]))
-        places |= {node: (number * _PITCH, (row + 0.5) * height / len(column)) for row, node in enumerate(column)}
+    for number, nodes in enumerate(columns):
+        nodes.sort(key=lambda node: fmean([places[source][1] for source in feeds[node]] or [0]))
+        places |= {node: (number * _PITCH, (row + 0.5) * height / len(nodes)) for row, node in enumerate(nodes)}
     return places
 
-# %% ../../nbs/source/logic/24_rule_graphs.ipynb #e42f52b5
+# %% ../../nbs/source/logic/24_rule_graphs.ipynb #04e31f6f
 _FILLS = {"true": "#cfe3f5", "applicable": "#b9e2c4", "defeated": "#f8d5bd", "": "white"}
 _INK, _FAINT, _CONFLICT = "#24425c", "#c4c9ce", "#c0501a"
 
@@ -71,7 +88,7 @@ def _box(axes: Axes, place: tuple[float, float], text: str, state: str, faint: b
 
 def _draw_nodes(axes: Axes, book: RuleBook, places: _Places, decision: Decision | None) -> None:
     defined, articles = definitions(book), book.articles
-    for node, place in places.items():
+    for node, place in ((node, place) for node, place in places.items() if not node.over):
         state = "true" if decision and node in decision else ""
         number = f"{defined[node].rule}. " if node in defined else ""
         text = fill(number + spoken(node.name), 30, max_lines=2, placeholder="…")
@@ -82,14 +99,16 @@ def _draw_nodes(axes: Axes, book: RuleBook, places: _Places, decision: Decision 
                 text += f"\n({state})"
         _box(axes, place, text, state, faint=bool(decision) and not state)
 
-# %% ../../nbs/source/logic/24_rule_graphs.ipynb #3e020f8e
+# %% ../../nbs/source/logic/24_rule_graphs.ipynb #ed834121
 def _draw_links(axes: Axes, graph: dict[Claim, list[Claim]], places: _Places, decision: Decision | None) -> None:
+    column = _columns(graph)
     for node, claims in graph.items():
         used = {claim for ground in decision.grounds(node) for claim in ground} if decision else set(claims)
         for claim in claims:
-            (x, y), end = places[claim.but(True)], places[node]
+            stops = [places[stop] for stop in _route(claim.but(True), node, column)]
+            points = [*((x + step, y) for x, y in stops for step in (0, _WIDTH)), places[node]][1:]
             color, style = _INK if claim in used else _FAINT, "-" if claim.affirmed else "--"
-            axes.plot([x + _WIDTH, end[0]], [y, end[1]], style, color=color, lw=0.9, zorder=1 + (claim in used))
+            axes.plot(*zip(*points, strict=True), style, color=color, lw=0.9, zorder=1 + (claim in used))
 
 
 def _draw_overrides(axes: Axes, book: RuleBook, places: _Places, decision: Decision | None) -> None:

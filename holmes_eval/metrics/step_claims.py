@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Reading', 'split_steps', 'ReadStep', 'read_steps']
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #55672ad0
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #00db96a6
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
@@ -118,7 +119,7 @@ def _topic(step: _Step, at: int, sense: str, of_rule: bool = False) -> Word:
     )
     return Word("M", sense="pronoun", rules=numbers)
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #3634604e
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #25b9ca86
 _REACH = 80  # the most words that a pattern looks back over
 _LIST = r"M(?:,M)*,?[&|]n?M(?:[&|]M)*|M"
 
@@ -135,11 +136,11 @@ def _clause(step: _Step, at: int) -> str:
 def _lead(step: _Step, at: int) -> bool | None:
     "Whether the words before `at` in its clause leave a statement standing, or deny it; None if we cannot tell."
     clause = _clause(step, at)
-    if re.search(r"n.*[xM]|[ob]$", clause) and not re.search(r"no$", clause) or re.search("V$", clause):
+    if re.search(r"n.*[xM]|(?<!n)[ob]$|V$|o[SG]w?$", clause):
         return None
     return _polarity(step.words[at - len(clause) : at])
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #49f93d94
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #38636cec
 def _subjects(step: _Step, start: int, verb: int, earlier: list[Word]) -> tuple[list[Word], bool | None]:
     "Whom the predicate that begins at `start` is about, and the polarity that the words before it give."
     before, word = step.tags[max(0, start - _REACH) : start], step.words[verb]
@@ -162,6 +163,8 @@ def _subjects(step: _Step, start: int, verb: int, earlier: list[Word]) -> tuple[
 def _unnamed_subjects(step: _Step, start: int, verb: int, earlier: list[Word]) -> tuple[list[Word], bool | None]:
     before, word, bare = step.tags[max(0, start - _REACH) : start], step.words[verb], "t" not in step.tags[start:verb]
     sense, pronoun = word.sense if word.tag == "S" else "defeated", step.words[start - 1]
+    if pronoun.text == "latter" and "M" in before:
+        return [step.words[step.tags.rindex("M", 0, start)]], _lead(step, start - 1)
     if re.search(r"[.;:?,&BktwSG]n?P$", before):
         if sense != "present" or pronoun.sense == "rule" or re.search(r"(t,?|M[.,;]?[&B]?)P$", before):
             return [_topic(step, start, sense, pronoun.sense == "rule")], _lead(step, start - 1)
@@ -177,7 +180,7 @@ def _unnamed_subjects(step: _Step, start: int, verb: int, earlier: list[Word]) -
         return [_topic(step, start, sense)], True
     return [], None
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #07a814e5
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #6752b1dd
 def _objects(step: _Step, at: int, links: str = "") -> tuple[list[Word], int]:
     "The mentions that begin at `at`, after any linking words, unless they are the subject of what follows."
     found = re.compile(rf"{links}(?:{_LIST})(?![xaAGr]|[SV](?!M))").match(step.tags, at, at + _REACH)
@@ -188,8 +191,8 @@ def _given(step: _Step, start: int, verb: int) -> Iterator[_Said]:
     objects, end = _objects(step, verb + 1, "n?o?")
     denied = not _polarity(step.words[start : step.tags.find("M", verb)])
     before = _clause(step, start)
-    if re.fullmatch(r"nM", before) or ("n" in before and "t" not in step.tags[start:verb]):
-        return
+    if before.endswith("o") or ("n" in before and "t" not in step.tags[start:verb]):
+        return  # "in order to establish", "no gale establishes"
     if denied or "|" not in step.tags[verb:end]:
         sense = "triggered" if step.words[verb].text.startswith(("trigger", "activat")) else "holds"
         yield from (_status(step, mention, sense, not denied, end) for mention in objects)
@@ -289,7 +292,7 @@ def _unasserted(step: _Step) -> set[int]:
     doubted = [found.span() for found in _STRETCH.finditer(step.tags) if "c" in found[0].split("q")[0]]
     return _within(doubted + [found.span() for found in _REPORTED.finditer(step.tags)])
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #fb60db6b
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #0ee0b2c7
 def _opposite(said: _Said) -> _Said:
     return said._replace(reading=tuple(claim.but(not claim.affirmed) for claim in said.reading))
 
@@ -302,7 +305,7 @@ def _with_verdict(step: _Step, stated: list[_Said], asked: list[_Said], at: int)
     names = {name for claim in target.reading for name in (claim.name, claim.over) if name}
     about = [said for said in stated if any(claim.name in names for claim in said.reading)] or stated * (not step.cited)
     if not about:
-        return [*stated, target]
+        return [*stated, target] if target.reading else stated
     bad_news = any(said.reading[0].affirmed == (said.reading[0].kind == "defeated") for said in about)
     if passed or (bad_news and about[-1].end != at - 1):
         return stated
@@ -352,7 +355,7 @@ class _Story:
             survives = name in self.lost | lost_here or bool(others) or (not own and bool(self.triggered or rules))
         return claim._replace(kind="applicable") if survives else claim
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #ecadef4b
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #724890af
 class ReadStep(NamedTuple):
     "A step, what it asserts, and the rules that it quotes."
 
@@ -369,11 +372,18 @@ def _step(text: str, book: RuleBook) -> _Step:
     return _Step(book, words, tags(words), [n for n in dict.fromkeys(numbers) if 1 <= n <= len(book.rules)])
 
 
+def _is_a_fact_check(step: _Step) -> bool:
+    "Whether a step names no rule and only passes or fails under a definition, as one of several on its facts would."
+    verdicts = all(word.sense in ("verdict", "present") for word in step.words if word.tag == "S")
+    return verdicts and "M" not in step.tags and all(isinstance(step.rule(n), Concept) for n in step.cited)
+
+
 def read_steps(reply: str, book: RuleBook) -> list[ReadStep]:
     "Each step of a reply, read as claims about a case under `book`."
     texts = split_steps(reply)
     steps = [_step(text, book) for text in texts]
-    said = [_read(step) for step in steps]
+    citations = Counter(tuple(step.cited) for step in steps)
+    said = [[] if citations[tuple(step.cited)] > 1 and _is_a_fact_check(step) else _read(step) for step in steps]
     story, read = _Story(_losers([one.reading[0] for step in said for one in step])), []
     for text, step, found in zip(texts, steps, said, strict=True):
         lost_here = _losers([one.reading[0] for one in found])

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 from ..logic.claims import spoken
 from ..logic.rule_books import Article, Concept, Rule, RuleBook
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #a8ddfb39
+# %% ../../nbs/source/metrics/20_step_words.ipynb #656bda21
 _RESPELLINGS = [
     (r"\bcan(?:not|['’]t)\b", "can not"),
     (r"\bwon['’]t\b", "will not"),
@@ -23,6 +23,7 @@ _RESPELLINGS = [
     (r"['’]s\b|\bart_|\b(?:the|an?)\b(?![-_])", " "),
     (r"-+>|=+>|[⇒⟹∴]", "→"),
     (r" -+ |[–—=|]", ":"),
+    (r"\br(\d+)\b", r"rule \1"),
     (r"(defen|offen|licen)ce", r"\1se"),
     (r"(?<=\w{3})is(ation|ed)", r"iz\1"),
     (r"\b(?:i\.e|e\.g)\.", ","),
@@ -33,32 +34,32 @@ def _split(text: str) -> list[str]:
     text = text.lower()
     for pattern, replacement in _RESPELLINGS:
         text = re.sub(pattern, replacement, text)
-    return re.findall(r"[^\W_]+|[.,;:?!()\n→¬&✓✔✅✗✘❌]", text)
+    return re.findall(r"[^\W_]+|[.,;:?!()\n→¬&>✓✔✅✗✘❌]", text)
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #7691894f
+# %% ../../nbs/source/metrics/20_step_words.ipynb #c06afc52
 _STATUSES = {
     "holds": """holds, hold, held, satisfied, met, established, fulfilled, made out, proven, proved, obtains,
         follows, follow, arises, arise, case, derived, inferred, in place, checks out, stands, valid, constituted,
         attaches, -unsatisfied, -unmet, -unestablished, -unfulfilled, -unproven, -fails, -failed, -negated,
         -invalid""",
-    "present": """present, exists, exist, occurs, occur, occurred, took place, happened, complete, found, shown,
-        stated, indicated, supported, demonstrated, confirmed, evidenced, committed, made, -absent, -missing,
-        -lacking, -incomplete, -nonexistent, -unsupported""",
+    "present": """present, there, documented, evident, -wanting, exists, exist, occurs, occur, occurred,
+        took place, happened, complete, found, shown, stated, indicated, supported, demonstrated, confirmed,
+        evidenced, committed, made, -absent, -missing, -lacking, -incomplete, -nonexistent, -unsupported""",
     "triggered": """triggered, engaged, activated, active, invoked, fires, fire, fired, implicated, in play,
         into play, kicks in, kick in, covers this, cover this, -untriggered, -inactive, -dormant""",
-    "applies": "applies, apply, applied, available, relevant, -unavailable, -irrelevant",
-    "applicable": """applicable, survives, survive, survived, operative, in force, in effect, takes effect,
-        take effect, left standing, -inapplicable, -inoperative, -ruled out, -drops out, -drop out, -falls away,
-        -fall away""",
-    "defeated": "knocked out, -undefeated, -undisplaced, -unopposed",
+    "applies": "applies, application, bites, apply, applied, available, relevant, -unavailable, -irrelevant",
+    "applicable": """applicable, given effect, effect, determinative, decisive, controlling, governing, survives,
+        survive, survived, operative, in force, in effect, takes effect, take effect, left standing,
+        -inapplicable, -inoperative, -ruled out, -drops out, -drop out, -falls away, -fall away""",
+    "defeated": "knocked out, overcome, -unaffected, -undefeated, -undisplaced, -unopposed",
     "verdict": "yes, true, pass, passes, passed, ✓, ✔, ✅, -false, -fail, -✗, -✘, -❌",
 }
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #18e1913c
+# %% ../../nbs/source/metrics/20_step_words.ipynb #1ad4aebe
 _OVERRIDING = {
-    "wins": """prevails, prevail, prevailed, prevailing, wins, win, won, wins out, governs, govern, controls,
-        control, priority, precedence, preferred, stronger, superior, ranks above, rank above, exception to,
-        exception from""",
+    "wins": """prevails, >, higher priority, prevail, prevailed, prevailing, wins, win, won, wins out, governs,
+        govern, controls, control, priority, precedence, preferred, stronger, superior, ranks above, rank above,
+        exception to, exception from""",
     "defeated": """defeats, defeat, defeated, defeating, overrides, override, overrode, overridden, overriding,
         displaces, displace, displaced, displacing, supersedes, supersede, superseded, superseding, trumps, trump,
         trumped, beats, beat, beaten, outranks, outrank, outranked, overrules, overrule, overruled, preempts,
@@ -67,28 +68,32 @@ _OVERRIDING = {
     "excluded": """excludes, exclude, excluded, bars, bar, barred, blocks, block, blocked, precludes, preclude,
         precluded, cancels, cancel, cancelled, canceled, negates, negate, removes, remove, removed, eliminates,
         eliminated, neutralizes, neutralized, rules out, rule out""",
-    "loses": "yields, yield, yielded, gives way, give way, gave way, loses, lose, loses out, defers, subordinate, weaker",
+    "loses": """yields, yield, yielded, gives way, give way, gave way, loses, lose, loses out, defers, subordinate,
+        weaker""",
 }
-_GIVING = """establishes, establish, establishing, constitutes, constitute, constituting, amounts to, amount to,
-        amounted to, triggers, trigger, triggering, satisfies, satisfy, satisfying, meets, meet, meeting, fulfills,
-        fulfils, fulfill, activates, activate, activating, engages, engage, invokes, gives, give, giving,
-        gives rise to, give rise to, shows, show, proves, prove, supports, support, indicates, indicate, suggests,
-        confirms, confirm, makes out, make out, conclude, derive, infer, find, get, obtain, say, said, qualifies as,
-        qualify as, counts as, count as, engaged in, commit, there is, there are, there was, there were, is there,
-        was there, are there, there exists, we have, we do have, falls under, fall under, falls within, fall within,
-        -lacks, -lack, -we do not have"""
+_GIVING = """establishes, sets off, set off, comes within, come within, see, finds, brings in, brings into play,
+    completes, creates, leads to, results in, produces, demonstrates, demonstrate, describe, describes, mention,
+    mentions, establish, establishing, constitutes, constitute, constituting, amounts to, amount to, amounted to,
+    triggers, trigger, triggering, satisfies, satisfy, satisfying, meets, meet, meeting, fulfills, fulfils,
+    fulfill, activates, activate, activating, engages, engage, invokes, gives, give, giving, gives rise to,
+    give rise to, shows, show, proves, prove, supports, support, indicates, indicate, suggests, confirms, confirm,
+    makes out, make out, conclude, derive, infer, find, get, obtain, say, said, qualifies as, qualify as,
+    counts as, count as, engaged in, commit, there is, there are, there was, there were, is there, was there,
+    are there, there exists, we have, we do have, falls under, fall under, falls within, fall within, -lacks,
+    -lack, -we do not have"""
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #93ddeff7
+# %% ../../nbs/source/metrics/20_step_words.ipynb #c37069f5
 _GLUE = {
-    "n": """not, no, never, neither, none, nothing, nobody, without, no longer, fails to, fail to, failed to, ¬,
-        could not, absence of, lack of, none of, neither of, no fact, no facts, no evidence, no indication, no sign,
-        no basis, no grounds, none of facts, nothing in facts, nothing in case, nothing in record, insufficient to,
-        not enough to""",
+    "n": """not, unable to, impossible to, no way to, not possible to, no reason to, no basis to, no grounds to,
+        for want of, in no way, by no means, no, never, neither, none, nothing, nobody, without, no longer,
+        fails to, fail to, failed to, ¬, could not, absence of, lack of, none of, neither of, no fact, no facts,
+        no evidence, no indication, no sign, no basis, no grounds, none of facts, nothing in facts,
+        nothing in case, nothing in record, insufficient to, not enough to""",
     "nor": "nor",
     "a": "is, was, has, does, remains, becomes, gets, counts, takes, operates, acts, serves, comes, turns out to be",
-    "A": """are, were, have, had, do, did, be, been, being, can, must, will, remain, take, operate, come, taking,
-        deemed, considered""",
-    "P": "it, this, they, these, this one, that one",
+    "A": """are, stay, continue to, continues to, stays, were, have, had, do, did, be, been, being, can, must,
+        will, remain, take, operate, come, taking, deemed, considered""",
+    "P": "it, latter, this, they, these, this one, that one",
     "R": """rule, article, provision, definition, test, concept, condition, requirement, conditions, requirements,
         elements, criteria, prerequisites""",
     "W": "which",
@@ -97,22 +102,26 @@ _GLUE = {
         that means, which means, meaning, on these facts, on facts, making, leaving, thereby, finally""",
     "k": "because, since, as, given, whereas, while, although, though, even though, despite",
     "B": "but, however, yet, nevertheless, nonetheless",
-    "c": """if, when, where, whenever, unless, provided that, as long as, only once, suppose, supposing, assume,
-        assuming, would, could, might, may, should, perhaps, maybe, possibly, probably, likely, unlikely, arguably,
-        seems, appears, unclear, uncertain, doubtful, otherwise, alone, by itself, not both, one of, some of,
-        part of, partly, partially""",
-    "r": """requires, require, required, needs, need, means, says, states, provides, defines, defined, consists,
-        includes, covers, argues, argue, claims, alleges""",
+    "c": """if, hypothetically, had there been, in order to, only one, not necessarily, question is, when, where,
+        whenever, unless, provided that, as long as, only once, suppose, supposing, assume, assuming, would,
+        could, might, may, should, perhaps, maybe, possibly, probably, likely, unlikely, arguably, seems, appears,
+        unclear, uncertain, doubtful, otherwise, alone, by itself, not both, one of, some of, part of, partly,
+        partially""",
+    "r": """requires, must be, has to be, have to be, requiring, says that, demands, depends, require, required,
+        needs, need, means, says, states, provides, defines, defined, consists, includes, covers, argues, argue,
+        claims, alleges""",
     "q": "whether, check, checking, verify, verifying, determine, evaluate, evaluating, assess, testing, check if",
     "o": "of, for, to, with, under, in, on, from, over, against, than, per, into, between, about",
     "b": "by",
     "&": "and, &, as well as",
     "|": "or",
     ".": "., !, result, verdict",
-    "": """also, both, all, each, any, still, clearly, plainly, indeed, now, then, fully, duly, likewise, similarly,
-        too, either, already, only, not only, actually, in fact, in turn, itself, simply, certainly, evidently,
-        ultimately, even, at all, its, their, successfully, directly, properly, again, respectively, additionally,
-        moreover, furthermore""",
+    "": """also, finding of, sufficient to, enough to, suffices to, suffice to, able to, here too, said to,
+        altogether, definitely, obviously, necessarily, automatically, status of, final, as such, both, all, each,
+        any, still, clearly, plainly, indeed, now, then, fully, duly, likewise, similarly, too, either, already,
+        only, not only, actually, in fact, in turn, itself, simply, certainly, evidently, ultimately, even,
+        at all, its, their, successfully, directly, properly, again, respectively, additionally, moreover,
+        furthermore""",
 }
 
 # %% ../../nbs/source/metrics/20_step_words.ipynb #dba121aa
@@ -209,7 +218,7 @@ def tags(words: list[Word]) -> str:
     "One character for each word."
     return "".join(word.tag for word in words)
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #7bcc14db
+# %% ../../nbs/source/metrics/20_step_words.ipynb #5ecd7114
 _TIDYING = [
     (r"(?<=[MR])(\([^()]{0,40}\))(?=[aAnSVG:])", ""),  # an aside before the verb
     (r"(?<=M)(\()(?=[aAn]*[SV]\))", ":"),  # berth misuse (not met)
@@ -220,7 +229,8 @@ _TIDYING = [
         "",
     ),  # its conditions; those of it
     (r"(?<=[aA])(k)(?=[VS])|(?<=[aA]n)(k)(?=[VS])|(?<=[aA])(B)(?=[nSV])|(?<=n)(B)(?=[SV])", ""),  # acts as; not yet
-    (r"(?<![xSGnrq])(w)(?=[aAS])", "P"),
+    (r"(?<![xSGnrq])(w)(?=[aASG])", "P"),
+    (r"(?<=M,)(k)(?=[SV],)", "B"),
 ]
 
 
@@ -234,6 +244,10 @@ def _retagged(words: list[Word], pattern: str, tag: str) -> list[Word]:
 def _in_context(word: Word, before: Word, after: Word) -> Word:
     if word.tag == "nor":
         return word._replace(tag="|" if before.tag in "M," and after.tag == "M" else "n")
+    if word.text == "is there" and before.tag == "M":
+        return Word("S", word.text, "present")
+    if word.text in ("stands", "holds") and after.tag in ("S", "V"):  # stands defeated; holds true
+        return word._replace(tag="a")
     if word.text == "no" and before.tag in ".?:t" and after.tag in ".,;:)k":
         return Word("S", "no", "verdict", affirmed=False)
     if (

@@ -13,10 +13,10 @@ from typing import NamedTuple, TypeAlias
 from ..logic.claims import Claim, spoken
 from ..logic.decisions import Decision
 
-# %% ../../nbs/source/metrics/23_styled_traces.ipynb #0bae8c4b
+# %% ../../nbs/source/metrics/23_styled_traces.ipynb #cf040531
 Style: TypeAlias = Mapping[str, str]
 
-TUNED: dict[str, Style] = {
+_FIRST: dict[str, Style] = {
     "plain": {
         "holds": "{x} is established. [Rule {n}]|{x} is present. [Rule {n}]",
         "not holds": "{x} is not established. [Rule {n}]|There is no {x}. [Rule {n}]",
@@ -64,8 +64,8 @@ TUNED: dict[str, Style] = {
     },
 }
 
-# %% ../../nbs/source/metrics/23_styled_traces.ipynb #45cfcb6a
-HELD_OUT: dict[str, Style] = {
+# %% ../../nbs/source/metrics/23_styled_traces.ipynb #3b72536a
+TUNED: dict[str, Style] = _FIRST | {
     "student": {
         "holds": "Looking at the facts, I think it's clear that {x} has been shown. [Rule {n}]|OK, so {x} is there.",
         "not holds": "I don't see any {x} here. [Rule {n}]|We're missing something, so {x} isn't satisfied. [Rule {n}]",
@@ -110,6 +110,55 @@ HELD_OUT: dict[str, Style] = {
         "prevails": "{x} article > {y} article [Rule {n}]",
         "applicable": "∴ {x} article applicable",
         "not applicable": "∴ {x} article inapplicable",
+    },
+}
+
+# %% ../../nbs/source/metrics/23_styled_traces.ipynb #fdce6dbf
+HELD_OUT: dict[str, Style] = {
+    "tutor": {
+        "holds": "Notice that everything Rule {n} asks for happened, which gives us {x}.|Good: {x} is in place.",
+        "not holds": "Here the facts fall short, and {x} is left unproven.|Careful: we never get {x}. [Rule {n}]",
+        "triggered": "That is enough to trigger the {x} article. [Rule {n}]|Now the {x} article is on the table.",
+        "not triggered": "Nothing triggers the {x} article. [Rule {n}]|The {x} article is off the table.",
+        "prevails": "Remember Rule {n}: in this clash the {x} article trumps the {y} article.",
+        "applicable": "In the end the {x} article is left standing.",
+        "not applicable": "In the end the {x} article is knocked out.",
+    },
+    "memo": {
+        "holds": "Issue: {x}. Analysis: the facts meet the definition. Conclusion: established. [Rule {n}]",
+        "not holds": "Issue: {x}. Analysis: a needed fact is unstated. Conclusion: not established. [Rule {n}]",
+        "triggered": "In light of the above, liability under the {x} article is triggered. [Rule {n}]",
+        "not triggered": "In light of the above, the {x} article was never activated. [Rule {n}]",
+        "prevails": "As between the {x} article and the {y} article, the {x} article controls. [Rule {n}]",
+        "applicable": "We conclude that the {x} article is operative.",
+        "not applicable": "We conclude that the {x} article is superseded.",
+    },
+    "table": {
+        "holds": "| Rule {n} | {x} | all facts stated | PASS |",
+        "not holds": "| Rule {n} | {x} | some fact unstated | FAIL |",
+        "triggered": "| Rule {n} | {x} article | triggered |",
+        "not triggered": "| Rule {n} | {x} article | not triggered |",
+        "prevails": "| Rule {n} | {x} article outranks {y} article | PASS |",
+        "applicable": "| outcome | {x} article | applicable |",
+        "not applicable": "| outcome | {x} article | inapplicable |",
+    },
+    "thinker": {
+        "holds": "Hmm, what about {x}? Let me reread the facts. Yes, that holds. [Rule {n}]",
+        "not holds": "Hmm, what about {x}? Let me reread the facts. No, it doesn't hold. [Rule {n}]",
+        "triggered": "Right, and that means the {x} article gets triggered. [Rule {n}]",
+        "not triggered": "Right, and that means the {x} article won't be triggered. [Rule {n}]",
+        "prevails": "There's a conflict. The {y} article loses to the {x} article. [Rule {n}]",
+        "applicable": "So the {x} article isn't defeated by anything.",
+        "not applicable": "So the {x} article ends up being defeated.",
+    },
+    "formal": {
+        "holds": "By [Rule {n}], we obtain {x}.|The predicate {x} evaluates to true. [Rule {n}]",
+        "not holds": "By the closed world, {x} is false. [Rule {n}]|{x} is not derivable. [Rule {n}]",
+        "triggered": "The antecedent of the {x} article is satisfied; hence it is triggered. [Rule {n}]",
+        "not triggered": "The antecedent of the {x} article is unsatisfied; hence it is not triggered. [Rule {n}]",
+        "prevails": "The {y} article is subordinate to the {x} article. [Rule {n}]",
+        "applicable": "The {x} article is triggered and undefeated, hence applicable.",
+        "not applicable": "The {x} article is triggered but defeated, hence not applicable.",
     },
 }
 
