@@ -7,6 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .benchmarks.auditing import audit as audit
+    from .benchmarks.holmes.law_steps import check_steps as check_steps
+    from .benchmarks.generated.generating import generate as generate
     from .benchmarks.registry import grade as grade
     from .benchmarks.registry import load as load
     from .benchmarks.registry import save as save
@@ -25,7 +28,10 @@ if TYPE_CHECKING:
 _MODULES = {
     "load": "benchmarks.registry",
     "save": "benchmarks.registry",
+    "generate": "benchmarks.generated.generating",
     "grade": "benchmarks.registry",
+    "audit": "benchmarks.auditing",
+    "check_steps": "benchmarks.holmes.law_steps",
     "evaluate": "runs.evaluate",
     "open_run": "runs.run",
     "import_run": "runs.importing",

@@ -6,7 +6,7 @@
 __all__ = ['BENCHMARKS', 'SUITES', 'POOLED_SUITES', 'CASE_READERS', 'Subject', 'find_benchmark', 'Dataset', 'load_dataset',
            'load_datasets', 'load', 'save', 'grade']
 
-# %% ../../nbs/source/benchmarks/03_registry.ipynb #946c3585
+# %% ../../nbs/source/benchmarks/03_registry.ipynb #7d1619d7
 import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,17 +16,19 @@ from pkgutil import resolve_name
 from typing import Any, TypeAlias
 
 from .benchmark import Benchmark
-from .sets import read_set, write_set
+from .sets import check_set_path, read_set, write_set
 from ..core.asking import Attempt, Reply
 from ..core.cases import Case, Cases
 from ..core.errors import InputError, one_of
 from ..core.files import PathLike
 from ..core.grades import Grade
 
-# %% ../../nbs/source/benchmarks/03_registry.ipynb #a35e494c
+# %% ../../nbs/source/benchmarks/03_registry.ipynb #4e194cc4
 BENCHMARKS: dict[str, str | Benchmark[Any]] = {
     "holmes-law": "holmes_eval.benchmarks.holmes.law:LAW",
     "holmes-finance": "holmes_eval.benchmarks.holmes.finance:FINANCE",
+    "generated-law": "holmes_eval.benchmarks.generated.benchmarks:GENERATED_LAW",
+    "generated-finance": "holmes_eval.benchmarks.generated.benchmarks:GENERATED_FINANCE",
     "folio": "holmes_eval.benchmarks.folio.benchmark:FOLIO",
     "folio-v0": "holmes_eval.benchmarks.folio.benchmark:FOLIO_V0",
 }
@@ -165,7 +167,7 @@ def load_datasets(
         raise InputError(f"No benchmark is chosen. Choose from: {', '.join([*SUITES, *BENCHMARKS])}.")
     return datasets
 
-# %% ../../nbs/source/benchmarks/03_registry.ipynb #9606cb61
+# %% ../../nbs/source/benchmarks/03_registry.ipynb #2b55171b
 def load(benchmark: Subject, split: str | None = None, *, data: PathLike | None = None) -> Cases[Any]:
     """The cases of a benchmark, a suite or a file of cases.
 
@@ -178,8 +180,7 @@ def load(benchmark: Subject, split: str | None = None, *, data: PathLike | None 
 
 def save(cases: Sequence[Case], path: PathLike) -> None:
     "Write cases to a `.jsonl` file, whose path can then stand wherever a benchmark's name does."
-    if Path(path).suffix.lower() != ".jsonl":
-        raise InputError(f"The name of a set of cases ends in .jsonl, and {path} does not.")
+    check_set_path(path)
     if not cases or not all(isinstance(case, Case) for case in cases):
         raise InputError("save takes a list of cases, and then a path.")
     write_set(cases, Path(path).expanduser(), find_benchmark)

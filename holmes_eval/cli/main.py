@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/source/cli/20_main.ipynb #05ce29db
+# %% ../../nbs/source/cli/20_main.ipynb #13d149a1
 import io
 import sys
 import warnings
@@ -13,8 +13,10 @@ from collections.abc import Callable, Sequence
 
 import typer
 
+from .audit import audit
 from .demo import demo
 from .exporting import export
+from .generate import generate
 from .importing import import_replies
 from .listing import list_names
 from .printing import show
@@ -22,13 +24,15 @@ from .run import run
 from .solve import solve
 from ..core.errors import HolmesError, InputError
 
-# %% ../../nbs/source/cli/20_main.ipynb #ec9429c3
+# %% ../../nbs/source/cli/20_main.ipynb #cbd4a483
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": demo,
     "run": run,
+    "generate": generate,
     "solve": solve,
     "import": import_replies,
     "export": export,
+    "audit": audit,
     "list": list_names,
 }
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GENERATOR_VERSION', 'MAX_CASES', 'TWINS', 'generate']
 
-# %% ../../../nbs/source/benchmarks/generated/21_generating.ipynb #d353e8f9
+# %% ../../../nbs/source/benchmarks/generated/21_generating.ipynb #0bbf7c06
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle, islice, product
@@ -17,6 +17,7 @@ from .dice import Dice, digest
 from .families import Family, finance_families, law_families
 from .own_books import own_book
 from ..registry import save
+from ..sets import check_set_path
 from ...core.cases import Case, Cases
 from ...core.errors import InputError, one_of
 from ...core.files import PathLike, write_text
@@ -94,7 +95,7 @@ def _write(cases: Sequence[Any], out: PathLike | None, smtlib: PathLike | None) 
     for case in cases if smtlib is not None else ():
         write_text(Path(smtlib or "", f"{case.id}.smt2").expanduser(), case.smtlib)
 
-# %% ../../../nbs/source/benchmarks/generated/21_generating.ipynb #abe38f68
+# %% ../../../nbs/source/benchmarks/generated/21_generating.ipynb #c7e352b5
 def generate(
     kind: str, n: int = 100, seed: int = 0, *,
     depth: _Numbers = None, conflicts: _Numbers = None, exceptions: _Numbers = None, distractors: _Numbers = None,
@@ -121,6 +122,8 @@ def generate(
         _whole("seed", seed),
         _twin_kinds(twins),
     )
+    if out is not None:
+        check_set_path(out)
     if rules is not None and kind != "law":
         raise InputError("A rule book of your own gives Law cases. Ask for law, or leave out rules.")
     try:

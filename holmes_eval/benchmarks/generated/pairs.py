@@ -12,7 +12,7 @@ import pandas as pd
 
 from ...metrics.intervals import accuracy_interval
 
-# %% ../../../nbs/source/benchmarks/generated/22_pairs.ipynb #3cee1583
+# %% ../../../nbs/source/benchmarks/generated/22_pairs.ipynb #a9e4415d
 _MEASURES = {"counterfactual": "pair accuracy", "invariant": "consistency"}
 
 
@@ -39,8 +39,15 @@ def pair_tables(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
             low, high = accuracy_interval(
                 passes, [one.cluster for one, _ in pairs], len({one.pair for one, _ in pairs})
             )
-            table.append({
-                **scores.iloc[0][["benchmark", "split", "method"]], "measure": measure, "pairs": len(pairs), "of": len(asked),
-                "share": sum(passes) / len(passes) if passes else float("nan"), "ci_low": low, "ci_high": high,
-            })  # fmt: skip
+            table.append(
+                {
+                    **scores.iloc[0][["benchmark", "split", "method"]],
+                    "measure": measure,
+                    "pairs": len(pairs),
+                    "of": len(asked),
+                    "share": sum(passes) / len(passes) if passes else float("nan"),
+                    "ci_low": low,
+                    "ci_high": high,
+                }
+            )
     return {"Twins": pd.DataFrame(table)} if table else {}

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from .dice import Dice
 from .vocabulary import capitalized, listed, words
 
-# %% ../../../nbs/source/benchmarks/generated/10_policies.ipynb #daa959bc
+# %% ../../../nbs/source/benchmarks/generated/10_policies.ipynb #2a322994
 class Kind(NamedTuple):
     "A kind of expense, in words."
 
@@ -29,13 +29,55 @@ class Kind(NamedTuple):
 
 
 KINDS = (
-    Kind("lodging", "night", "a booking fee", 400, (("grade", "class"),), ("hotel bill", "travel order", "room confirmation")),
-    Kind("meals", "day", "a service charge", 120, (("class",), ("grade", "class")), ("restaurant receipt", "daily itinerary", "card statement")),
-    Kind("rail travel", "journey", "a luggage fee", 500, (("grade",), ("class", "fund")), ("ticket stub", "route plan", "seat reservation")),
-    Kind("training", "session", "a materials fee", 700, (("fund",), ("grade", "fund")), ("course certificate", "syllabus", "tuition invoice")),
-    Kind("hospitality", "guest", "a room charge", 200, (("grade",), ("grade", "class")), ("guest list", "letter of invitation", "catering invoice")),
-    Kind("equipment hire", "week", "a delivery charge", 900, (("fund",), ("class", "fund")), ("hire contract", "return slip", "supplier's quotation")),
-)  # fmt: skip
+    Kind(
+        "lodging",
+        "night",
+        "a booking fee",
+        400,
+        (("grade", "class"),),
+        ("hotel bill", "travel order", "room confirmation"),
+    ),
+    Kind(
+        "meals",
+        "day",
+        "a service charge",
+        120,
+        (("class",), ("grade", "class")),
+        ("restaurant receipt", "daily itinerary", "card statement"),
+    ),
+    Kind(
+        "rail travel",
+        "journey",
+        "a luggage fee",
+        500,
+        (("grade",), ("class", "fund")),
+        ("ticket stub", "route plan", "seat reservation"),
+    ),
+    Kind(
+        "training",
+        "session",
+        "a materials fee",
+        700,
+        (("fund",), ("grade", "fund")),
+        ("course certificate", "syllabus", "tuition invoice"),
+    ),
+    Kind(
+        "hospitality",
+        "guest",
+        "a room charge",
+        200,
+        (("grade",), ("grade", "class")),
+        ("guest list", "letter of invitation", "catering invoice"),
+    ),
+    Kind(
+        "equipment hire",
+        "week",
+        "a delivery charge",
+        900,
+        (("fund",), ("class", "fund")),
+        ("hire contract", "return slip", "supplier's quotation"),
+    ),
+)
 SIZES = {"grade": 3, "class": 2, "fund": 3}
 
 # %% ../../../nbs/source/benchmarks/generated/10_policies.ipynb #3c0fff9e
