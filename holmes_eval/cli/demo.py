@@ -5,18 +5,27 @@
 # %% auto #0
 __all__ = ['demo']
 
-# %% ../../nbs/source/cli/03_demo.ipynb #0abf85ce
+# %% ../../nbs/source/cli/03_demo.ipynb #095622d8
 import random
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from .printing import show, show_run
+from ..core.cases import Case
 from ..core.errors import EndpointError, InputError
 from ..core.neural import require_neural
 
-# %% ../../nbs/source/cli/03_demo.ipynb #7c736ac0
+# %% ../../nbs/source/cli/03_demo.ipynb #caa1c8ff
+def _cases() -> Sequence[Case]:
+    from holmes_eval.benchmarks.generated.generating import generate
+
+    law = generate("law", n=4, depth=1, conflicts=1, exceptions=1, distractors=0, twins=True)
+    return [*law, *generate("finance", n=3, items=1, question="verdict")]
+
+# %% ../../nbs/source/cli/03_demo.ipynb #dd655f84
 def _save_baselines(out: Path) -> list[Path]:
     from dataclasses import replace
 
@@ -26,7 +35,7 @@ def _save_baselines(out: Path) -> list[Path]:
     from holmes_eval.runs.run import save_attempts
 
     rng, names = random.Random(0), ("constant", "random")
-    for dataset in load_datasets("holmes", "sample"):
+    for dataset in load_datasets(_cases()):
         benchmark, cases, constants = dataset.benchmark, dataset.cases, constant_answers(dataset.cases)
         assert benchmark.reply_with
         approach = replace(benchmark.approach(benchmark.methods[0], None), method="baseline", prompt="none")
@@ -39,7 +48,7 @@ def _save_baselines(out: Path) -> list[Path]:
             save_attempts(out / name, f"{name} baseline", dataset, approach, attempts)
     return [out / name for name in names]
 
-# %% ../../nbs/source/cli/03_demo.ipynb #a4865121
+# %% ../../nbs/source/cli/03_demo.ipynb #49098afd
 _MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _NEXT = """
 To evaluate a real model, put its key in .env and run, for instance:
@@ -48,7 +57,7 @@ Use --base-url for any OpenAI-compatible endpoint, and --dry-run to count the to
 
 
 def demo(out: Annotated[Path, Option(help="The folder for the demo's runs.")] = Path("runs/demo")) -> int:
-    "Evaluate a very small local model on the samples. Needs no key and no data."
+    "Evaluate a very small local model on generated cases. Needs no key and no data."
     from holmes_eval.runs.evaluate import evaluate
     from holmes_eval.runs.run import open_run
 
@@ -57,11 +66,9 @@ def demo(out: Annotated[Path, Option(help="The folder for the demo's runs.")] = 
     except InputError as error:
         why_not = str(error)
     else:
-        show(f"Asking {_MODEL} (a download of 270 MB, once) about the HOLMES samples.", error=True)
+        show(f"Asking {_MODEL} (a download of 270 MB, once) about newly generated cases.", error=True)
         try:
-            run = evaluate(
-                "holmes", f"hf:{_MODEL}", split="sample", out=out, temperature=0, max_tokens=160, concurrency=12
-            )
+            run = evaluate(_cases(), f"hf:{_MODEL}", out=out, temperature=0, max_tokens=160, concurrency=12)
         except EndpointError as error:
             why_not = f"{error}\nCheck that huggingface.co can be reached, and run the demo again."
         else:

@@ -73,14 +73,14 @@ def _finance_settings(given: Mapping[str, object]) -> list[dict[str, Any]]:
         raise InputError("A claim has several items or several claimants, not both. Set one of the two to 1.")
     return sorted(possible, key=lambda setting: setting["items"] * setting["claimants"])
 
-# %% ../../../nbs/source/benchmarks/generated/21_generating.ipynb #66a52ca2
+# %% ../../../nbs/source/benchmarks/generated/21_generating.ipynb #00787afe
 def _named(family: Family, setting: Mapping[str, Any], seed: int, mark: str, number: int) -> Iterator[Case]:
     task = ", ".join(f"{name} {value}" for name, value in setting.items() if value is not None) or "own rules"
     pair, cluster = f"{mark}-{number}", f"{mark}-{digest(setting)[:6]}-{family.cluster}"
     for twin, case in family.members.items():
         id = pair if twin == "original" else f"{pair}-{twin}"
         factors = {**case.factors, "twin": twin, "pair": pair}
-        yield replace(case, id=id, split=f"seed{seed}-{mark}", task=task, cluster=cluster, factors=factors)
+        yield replace(case, id=id, split=f"{mark}-seed{seed}", task=task, cluster=cluster, factors=factors)
 
 
 def _twin_kinds(twins: bool | str | Iterable[str] | None) -> Sequence[str]:
@@ -95,7 +95,7 @@ def _write(cases: Sequence[Any], out: PathLike | None, smtlib: PathLike | None) 
     for case in cases if smtlib is not None else ():
         write_text(Path(smtlib or "", f"{case.id}.smt2").expanduser(), case.smtlib)
 
-# %% ../../../nbs/source/benchmarks/generated/21_generating.ipynb #c7e352b5
+# %% ../../../nbs/source/benchmarks/generated/21_generating.ipynb #100e6c82
 def generate(
     kind: str, n: int = 100, seed: int = 0, *,
     depth: _Numbers = None, conflicts: _Numbers = None, exceptions: _Numbers = None, distractors: _Numbers = None,
@@ -141,7 +141,7 @@ def generate(
             )
             for setting, dice in ((setting, Dice(identity, setting)) for setting in settings)
         ]
-        cases, mark = Cases[Any](), digest(identity, settings)[:6]
+        cases, mark = Cases[Any](), f"{kind}-{digest(identity, settings)[:6]}"
         with progress_bar(n, "case", progress) as bar:
             for number, (setting, families) in enumerate(islice(cycle(streams), n), start=1):
                 cases += _named(next(families), setting, seed, mark, number)

@@ -82,7 +82,7 @@ def code_of(book: RuleBook, labels: Mapping[str, list[str]], dice: Dice, unlike:
     spellings = {label: dice.pick([way for way in ways if way not in used] or ways) for label, ways in labels.items()}
     return Code(worded(book, spellings, dice), spellings, labels)
 
-# %% ../../../nbs/source/benchmarks/generated/04_law_cases.ipynb #38e080bc
+# %% ../../../nbs/source/benchmarks/generated/04_law_cases.ipynb #73933f49
 def _derivation(decision: Decision) -> list[Reason]:
     triggers = [Claim("triggered", name) for name in decision.book.articles]
     steps = {reason.claim: reason for goal in triggers for reason in explain(decision, goal)}
@@ -93,7 +93,7 @@ def _derivation(decision: Decision) -> list[Reason]:
     return list(steps.values())
 
 
-def _line(claim: Claim, book: RuleBook) -> str:
+def _line(claim: Claim) -> str:
     name, no = spoken(claim.name), "" if claim.affirmed else "not "
     if claim.kind == "holds":
         return f"Therefore, {name} is {no}established."
@@ -107,9 +107,17 @@ def _trace_lines(book: RuleBook, steps: Sequence[Reason]) -> Iterator[str]:
         for ground in step.because:
             if ground.kind == "holds" and (fact := unstated.pop(ground.name, None)):
                 yield f"{capitalized(clause(fact, ground.affirmed))}.{citation}"
-        yield _line(step.claim, book) + citation
+        yield _line(step.claim) + citation
 
-# %% ../../../nbs/source/benchmarks/generated/04_law_cases.ipynb #302a87b3
+
+def _tie_break(decision: Decision) -> Iterator[str]:
+    if not decision.applicable:
+        yield "With nothing left, the closing paragraph gives the outcome."
+    elif len(decision.consequences) > 1:
+        ground = "the defence" if decision.outcome == decision.book.defence else "the one stated first"
+        yield f"The consequences differ, and by the closing paragraph {ground} decides."
+
+# %% ../../../nbs/source/benchmarks/generated/04_law_cases.ipynb #2be4f091
 def _factors(code: Code, decision: Decision, lines: int) -> dict[str, Factor]:
     kinds = [code.book.rules[(decision.definitions[claim].rule or 0) - 1].kind for claim in decision.conflicts]
     return {
@@ -142,7 +150,7 @@ def law_case(code: Code, decision: Decision, dice: Dice, not_named: str = "") ->
     "The case with this decision, still without an id."
     assert decision.outcome is not None
     steps = _derivation(decision)
-    lines = list(_trace_lines(code.book, steps))
+    lines = [*_trace_lines(code.book, steps), *_tie_break(decision)]
     return LawCase(
         benchmark="generated-law",
         id="",

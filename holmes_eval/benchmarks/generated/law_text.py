@@ -28,7 +28,7 @@ def clause(fact: Fact, true: bool) -> str:
         return f"it is not the case that {clause(fact, True)}"
     return f'the circumstance "{spoken(fact.name)}" is {"present" if true else "absent"}'
 
-# %% ../../../nbs/source/benchmarks/generated/03_law_text.ipynb #a112ecbc
+# %% ../../../nbs/source/benchmarks/generated/03_law_text.ipynb #9a14c5c2
 def _parts(formula: Formula, true: bool) -> tuple[str, list[tuple[Formula, bool]]]:
     "The word that joins a formula's parts, and each part with the value that it must have."
     if isinstance(formula, Not):
@@ -56,7 +56,12 @@ def _phrase(formula: Formula, facts: Mapping[str, Fact], true: bool = True, leve
         marks = "abcdefghijklmnopqrstuvwxyz" if len(parts) <= 26 else range(1, len(parts) + 1)
         lettered = [f"({mark}) {phrase}" for mark, phrase in zip(marks, phrases, strict=False)]
         return f"{'; '.join(lettered[:-1])}; {joint} {lettered[-1]}"
-    return f"({listed(phrases, joint)})" if level > 1 else listed(phrases, joint)
+    text = listed(phrases, joint)
+    if all(phrase.startswith("the actor ") for phrase in phrases) and level < 2 and len(phrases) == 2:
+        text = (
+            f"the actor {'either ' * (joint == 'or')}{listed([p.removeprefix('the actor ') for p in phrases], joint)}"
+        )
+    return f"({text})" if level > 1 else text
 
 # %% ../../../nbs/source/benchmarks/generated/03_law_text.ipynb #b8b5baf9
 _WORDINGS = {
@@ -123,7 +128,7 @@ def rules_text(book: RuleBook, spellings: Mapping[str, str]) -> str:
     numbered = "\n".join(f"{number}. {rule.text}" for number, rule in enumerate(book.rules, start=1))
     return f"{numbered}\n\n{_closing(book, spellings)}"
 
-# %% ../../../nbs/source/benchmarks/generated/03_law_text.ipynb #60892d66
+# %% ../../../nbs/source/benchmarks/generated/03_law_text.ipynb #e1fd16f8
 def case_text(book: RuleBook, true: Collection[str], dice: Dice, not_named: str = "") -> str:
     "The facts of one case. The same dice give the same order and name, whichever facts are true."
     actor = dice.pick([name for name in words()["people"] if name not in not_named])
@@ -133,7 +138,7 @@ def case_text(book: RuleBook, true: Collection[str], dice: Dice, not_named: str 
     for (first, first_true), (second, second_true) in pairwise([*clauses, ("", False)]):
         if joined:
             joined = False
-        elif joined := dice.chance(0.5) and first.startswith(f"{actor} ") and second.startswith(f"{actor} "):
+        elif joined := dice.chance(0.8) and first.startswith(f"{actor} ") and second.startswith(f"{actor} "):
             sentences.append(f"{first}{' and' if first_true == second_true else ', but'}{second.removeprefix(actor)}.")
         else:
             sentences.append(f"{capitalized(first)}.")

@@ -114,7 +114,7 @@ class Policy:
         sections = [{"title": f"{self.number(h)}. {capitalized(h)}", "content": contents[h]} for h in self.headings]
         return json.dumps({"source_file": f"Expense policy of {self.institute}", "sections": sections}, indent=2)
 
-# %% ../../../nbs/source/benchmarks/generated/10_policies.ipynb #7d457f7d
+# %% ../../../nbs/source/benchmarks/generated/10_policies.ipynb #09fcc791
 _METHOD = (
     "Each kind of expense in each person's claim is judged separately. Its cost is the price of its units plus any "
     "further charge. Its limit is the cap for one unit times the number of units. An expense is not reimbursable, and "
@@ -135,7 +135,7 @@ def _scope_words(policy: Policy, scope: tuple[str, ...], values: tuple[int, ...]
     ways = {
         "grade": f"for grade {at['grade'] + 1}",
         "class": f"in a class {'AB'[at['class']]} city",
-        "fund": f"from the {policy.funds[at['fund']]} Fund",
+        "fund": f"if charged to the {policy.funds[at['fund']]} Fund",
     }
     return " ".join(ways[name] for name in scope)
 
