@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['MAX_BOOK_CHARACTERS', 'own_book', 'own_code', 'own_decisions']
 
-# %% ../../../nbs/source/benchmarks/generated/06_own_books.ipynb #c8cd675e
+# %% ../../../nbs/source/benchmarks/generated/06_own_books.ipynb #a42f9680
+import os
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -60,7 +61,7 @@ def _read_data(path: Path) -> object:
     except (yaml.YAMLError, RecursionError):
         raise InputError(f"{path} is not valid YAML: it is nested too deeply, or holds control characters.") from None
 
-# %% ../../../nbs/source/benchmarks/generated/06_own_books.ipynb #99ee449c
+# %% ../../../nbs/source/benchmarks/generated/06_own_books.ipynb #ea9a2277
 def _refuse_gaps(book: RuleBook, source: str) -> None:
     if (facts := undetermined_case(book)) is None:
         return
@@ -76,6 +77,8 @@ def _refuse_gaps(book: RuleBook, source: str) -> None:
 
 def own_book(rules: PathLike | Mapping[str, Any] | RuleBook) -> RuleBook:
     "The rule book in a file or a dict, if cases can be made from it."
+    if not isinstance(rules, str | os.PathLike | Mapping | RuleBook):
+        raise InputError(f"rules takes the path of a YAML or JSON file, or a dict, not {type(rules).__name__}.")
     data, source = (
         (rules, "The rule book") if isinstance(rules, Mapping | RuleBook) else (_read_data(Path(rules)), str(rules))
     )
