@@ -15,7 +15,7 @@ from ..core.errors import one_of
 from .intervals import accuracy_interval
 from .paired import difference_interval
 
-# %% ../../nbs/source/metrics/31_breakdowns.ipynb #76e58acf
+# %% ../../nbs/source/metrics/31_breakdowns.ipynb #ec655cfb
 def coverage(rows: pd.DataFrame) -> str:
     "What one entrant's rows fall short of; empty for a whole run of published data."
     asked, graded = len(rows.drop_duplicates(["benchmark", "id"])), rows["correct"].count()
@@ -31,7 +31,7 @@ def coverage(rows: pd.DataFrame) -> str:
 def entries(scores: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     "The rows of each entrant on each benchmark, with the columns that describe them in a table."
     for (benchmark, split, entrant), rows in scores.groupby(["benchmark", "split", "entrant"], sort=False):
-        ways = {name: " + ".join(rows[name].unique()) for name in ("method", "prompt", "judge")}
+        ways = {name: " + ".join(rows[name].unique()) for name in ("origin", "method", "prompt", "judge")}
         yield {"benchmark": benchmark, "split": split, "entrant": entrant, **ways, "coverage": coverage(rows)}, rows
 
 # %% ../../nbs/source/metrics/31_breakdowns.ipynb #495d6bb6

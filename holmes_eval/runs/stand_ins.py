@@ -16,7 +16,7 @@ from ..core.asking import Attempt, Reply
 from ..core.files import PathLike, file_name
 from .run import Run, save_attempts
 
-# %% ../../nbs/source/runs/30_stand_ins.ipynb #3700ffc0
+# %% ../../nbs/source/runs/30_stand_ins.ipynb #bad43be4
 def stand_in(
     parent: PathLike,
     name: str,
@@ -26,7 +26,7 @@ def stand_in(
     limit: int | None = None,
     gaps: int = 0,
 ) -> Run:
-    "A run, in a new folder under `parent`, that copies the gold with chance `skill` and lacks its first `gaps` replies."
+    "A run in a folder under `parent`, which copies the gold with chance `skill` and lacks its first `gaps` replies."
     rng, folder = random.Random(name), Path(parent, file_name(name))
     for dataset in load_datasets(benchmark, split):
         kind, attempts = dataset.benchmark, dict[tuple[str, int], Attempt | None]()

@@ -85,7 +85,7 @@ def rule_trace(case: LawCase, reply: str) -> RuleTrace:
         format_ok=bool(header and paper_answer(reply)) and 0 < len(steps) == len(rules),
     )
 
-# %% ../../../nbs/source/benchmarks/holmes/03_law_paper.ipynb #bc270261
+# %% ../../../nbs/source/benchmarks/holmes/03_law_paper.ipynb #1257bcf9
 _STAGES = {"trigger": "rule_triggering", "conflict": "conflict_resolution", "conclusion": "final_rule_application"}
 
 
@@ -121,6 +121,7 @@ def rule_trace_scores(case: LawCase, reply: str, correct: bool) -> dict[str, Fac
         "key_rule_f1": f1,
         "order_score": order,
         **{f"{stage}_rule_coverage": coverage.get(stage) for stage in _STAGES},
+        "conflict_rule_precision": _ratio(len(used & set(gold.conflict)), len(used)),  # in their figure, not their code
         "stage_coverage_avg": mean_coverage,
         "reasoning_score": reasoning,
         "overall_score": 0.7 * correct + 0.3 * reasoning,
