@@ -161,7 +161,7 @@ def test_a_gpu_is_used_when_there_is_one(cuda, mps, asked, used, monkeypatch, tm
     steps = load_step_encoder.__wrapped__(find_weights(tmp_path), asked)
     load_token_encoder.__wrapped__(find_weights(tmp_path), 1, asked)
     assert sentences.call_args.kwargs["device"] == used
-    tokens.return_value.float.return_value.to.assert_called_once_with(used)
+    tokens.return_value.to.assert_called_once_with(used)
     assert (steps.batcher.tokens > 1000) == (used != "cpu")
 
 

@@ -21,7 +21,7 @@ class Link(NamedTuple):
     label: str = ""
     counts: bool = True  # a link that earns nothing is drawn broken
 
-# %% ../../nbs/source/metrics/03_alignment.ipynb #a55471cb
+# %% ../../nbs/source/metrics/03_alignment.ipynb #235ee805
 def draw_alignment(reply: Sequence[str], gold: Sequence[str], links: Iterable[Link]) -> "Figure":
     "The reply's parts on the left, the gold's on the right, and a line for each link."
     from matplotlib import pyplot
@@ -36,8 +36,8 @@ def draw_alignment(reply: Sequence[str], gold: Sequence[str], links: Iterable[Li
         colour, style = ("#0072b2", "o-") if link.counts else ("#d55e00", "o--")
         axes.plot([0, 1], [link.reply, link.gold], style, color=colour, markersize=4, clip_on=False)
         box = {"color": "white", "pad": 1} if link.label else None
-        height = 0.7 * link.reply + 0.3 * link.gold
-        axes.text(0.3, height, link.label, color=colour, size=8, ha="center", va="center", bbox=box, parse_math=False)
+        height = 0.2 * link.reply + 0.8 * link.gold
+        axes.text(0.8, height, link.label, color=colour, size=8, ha="center", va="center", bbox=box, parse_math=False)
     axes.set(xlim=(0, 1), ylim=(rows - 0.5, -1.5))
     axes.set_axis_off()
     pyplot.close(figure)  # or a notebook would show it twice

@@ -6,16 +6,16 @@
 __all__ = ['load_step_encoder', 'load_token_encoder', 'Encoders', 'Weights', 'find_weights', 'step_weights', 'bert_weights',
            'StepEncoder', 'Window', 'TokenEncoder']
 
-# %% ../../nbs/source/metrics/08_encoders.ipynb #a8dbc286
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+# %% ../../nbs/source/metrics/08_encoders.ipynb #318f2451
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..core.errors import HolmesError, InputError
+from ..core.errors import InputError
 from ..core.files import PathLike
 from ..core.neural import choose_device
 from .batches import Batcher
@@ -78,18 +78,21 @@ def bert_weights(encoders: Encoders) -> Weights:
     "The weights behind BERTScore."
     return find_weights(encoders.bert_encoder)
 
-# %% ../../nbs/source/metrics/08_encoders.ipynb #d5edeec0
-@contextmanager
-def _loading(weights: Weights) -> Iterator[dict[str, Any]]:
-    "Gives the arguments with which to load these weights."
+# %% ../../nbs/source/metrics/08_encoders.ipynb #deca86b8
+def _load(weights: Weights, load: Callable[..., Any], *needed: str) -> Any:
+    "Call `load` with the arguments for these weights: from disk alone, if the `needed` files are there."
+    from huggingface_hub import try_to_load_from_cache
     from transformers.utils import logging
 
+    arguments = {"revision": weights.revision if weights.on_hub else None, "trust_remote_code": False}
+    cached = (try_to_load_from_cache(weights.name, file, revision=weights.revision) for file in needed)
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     try:
-        yield {"revision": weights.revision if weights.on_hub else None, "trust_remote_code": False}
-    except HolmesError:
-        raise
+        if weights.on_hub and all(isinstance(path, str) for path in cached):
+            with suppress(OSError):  # a download that was interrupted
+                return load(weights.name, local_files_only=True, **arguments)
+        return load(weights.name, **arguments)
     except Exception as error:
         cause = (str(error).strip() or type(error).__name__).splitlines()[0][:300]
         raise InputError(f"Cannot load the encoder {weights.name}: {cause}") from error
@@ -100,7 +103,7 @@ def _loading(weights: Weights) -> Iterator[dict[str, Any]]:
 def _encodable(text: str) -> str:
     return text.encode("utf-8", "replace").decode().strip()
 
-# %% ../../nbs/source/metrics/08_encoders.ipynb #38e770c0
+# %% ../../nbs/source/metrics/08_encoders.ipynb #21938104
 class StepEncoder:
     "A sentence encoder, loaded."
 
@@ -108,8 +111,9 @@ class StepEncoder:
         from sentence_transformers import SentenceTransformer
 
         device = choose_device(device)
-        with _loading(weights) as arguments:
-            self._model = SentenceTransformer(weights.name, device=device, **arguments).float()
+        self._model = _load(
+            weights, partial(SentenceTransformer, device=device), "modules.json", "tokenizer.json"
+        ).float()
         self.batcher = Batcher.on(device)
 
     def length(self, text: str) -> int:
@@ -133,7 +137,7 @@ def _best_layer(name: str, config: Any, table: dict[str, int]) -> int:
     depth: int = config.num_hidden_layers
     return min(next((table[other] for other in known if other in table), depth), depth)
 
-# %% ../../nbs/source/metrics/08_encoders.ipynb #e3ef3528
+# %% ../../nbs/source/metrics/08_encoders.ipynb #f56bc226
 class Window(NamedTuple):
     "As much of a text as an encoder reads at once."
 
@@ -150,14 +154,13 @@ class TokenEncoder:
         from transformers import AutoConfig, AutoModel, AutoTokenizer
 
         device = choose_device(device)
-        with _loading(weights) as arguments:
-            config = AutoConfig.from_pretrained(weights.name, **arguments)
-            if layer is not None and not 1 <= layer <= config.num_hidden_layers:
-                raise InputError(f"{weights.name} has layers 1 to {config.num_hidden_layers}, and no layer {layer}.")
-            config.num_hidden_layers = layer or _best_layer(weights.name, config, model2layers)
-            model = AutoModel.from_pretrained(weights.name, config=config, **arguments)
-            self._model = (model.get_encoder() if config.is_encoder_decoder else model).float().to(device).eval()
-            self._tokenizer = AutoTokenizer.from_pretrained(weights.name, **arguments)
+        config = _load(weights, AutoConfig.from_pretrained)
+        if layer is not None and not 1 <= layer <= config.num_hidden_layers:
+            raise InputError(f"{weights.name} has layers 1 to {config.num_hidden_layers}, and no layer {layer}.")
+        config.num_hidden_layers = layer or _best_layer(weights.name, config, model2layers)
+        model = _load(weights, lambda name, **more: AutoModel.from_pretrained(name, config=config, **more).to(device))
+        self._model = (model.get_encoder() if config.is_encoder_decoder else model).float().eval()
+        self._tokenizer = _load(weights, AutoTokenizer.from_pretrained, "tokenizer.json")
         self._width = min(self._tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512))
         self.batcher = Batcher.on(device)
 

@@ -53,11 +53,13 @@ def trace_means(table: pd.DataFrame) -> pd.DataFrame:
     rows = [(*key, *means) for key, group in groups if "trace" in group for means in _means(group)]
     return pd.DataFrame(rows, columns=[*keys, *_MEANS]).astype({"cut": "Int64"})
 
-# %% ../../nbs/source/metrics/14_means.ipynb #2eede79e
+# %% ../../nbs/source/metrics/14_means.ipynb #5944cc05
 def readable_means(means: pd.DataFrame) -> pd.DataFrame:
     "The means as a person wants to read them."
     counts = means[["failed", "cut", "repaired", "gaps"]].fillna(0).to_dict("records")
     words = {"gaps": "without a reply"}
+    if "split" in means:
+        means = means.assign(benchmark=means["benchmark"] + (" (" + means["split"] + ")").replace(" (test)", ""))
     return means[[name for name in ("benchmark", "method", "prompt", "metric") if name in means]].assign(
         mean=means["mean"],
         covers=[f"{n} of {total}" for n, total in zip(means["n"], means["N"] + means["gaps"], strict=True)],

@@ -29,7 +29,7 @@ def _encode_missing(texts: Iterable[str], cache: Cache, weights: Weights, encode
             cache.put({text: vector.astype("<f4").tobytes() for text, vector in zip(batch, vectors, strict=True)})
             bar.update(sum(lengths[text] for text in batch))
 
-# %% ../../nbs/source/metrics/09_similarity.ipynb #4d22c54c
+# %% ../../nbs/source/metrics/09_similarity.ipynb #df3f658a
 Similarity: TypeAlias = NDArray[np.float64]
 
 
@@ -45,4 +45,6 @@ def similarities(cases: Sequence[tuple[Sequence[str], Sequence[str]]], encoders:
 
         _encode_missing((text for reply, gold in cases for text in (*gold, *reply)), cache, weights, encoders)
         for reply, gold in cases:
-            yield np.einsum("ik,jk->ij", vectors(reply), vectors(gold)).round(10).clip(-1, 1)
+            rows, columns = ({text: n for n, text in enumerate(dict.fromkeys(steps))} for steps in (reply, gold))
+            cosines = np.einsum("ik,jk->ij", vectors([*rows]), vectors([*columns])).clip(-1, 1)
+            yield cosines[np.ix_([rows[text] for text in reply], [columns[text] for text in gold])]
