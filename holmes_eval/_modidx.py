@@ -219,6 +219,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                            'holmes_eval/core/json_replies.py'),
                                                'holmes_eval.core.json_replies._lacks_only_braces': ( 'source/core/json.html#_lacks_only_braces',
                                                                                                      'holmes_eval/core/json_replies.py'),
+                                               'holmes_eval.core.json_replies._latex_escaped': ( 'source/core/json.html#_latex_escaped',
+                                                                                                 'holmes_eval/core/json_replies.py'),
                                                'holmes_eval.core.json_replies._repaired': ( 'source/core/json.html#_repaired',
                                                                                             'holmes_eval/core/json_replies.py'),
                                                'holmes_eval.core.json_replies.json_objects': ( 'source/core/json.html#json_objects',

@@ -44,6 +44,16 @@ def _repaired(text: str) -> Any:
         return None
     return value[0] if isinstance(value, list) and value else value
 
+# %% ../../nbs/source/core/08_json.ipynb #682896d8
+_BACKSLASH = re.compile(
+    r"\\\\|\\(?=[ac-eg-mo-qsv-zA-Z_,;!&(){}\[\] ]|ne |"
+    r"(?:bot|big{1,2}[lr]?|boxed|forall|frac|neg|neq|not|notin|right(?:arrow)?|text[a-z]{0,2}|times|top?)(?![a-z]))"
+)
+
+
+def _latex_escaped(text: str) -> str:
+    return _BACKSLASH.sub(r"\\\\", text)
+
 # %% ../../nbs/source/core/08_json.ipynb #1f0c9525
 class Found(NamedTuple):
     "An object in a reply, and the text after it."
@@ -56,17 +66,17 @@ def _lacks_only_braces(text: str) -> bool:
     ends_on_value = re.search(r'(?:[}\]]|: ?"[^"]*")\s*(?:```[\s\S]*)?$', text[-2000:])
     return bool(ends_on_value) and text.count("[") == text.count("]")
 
-# %% ../../nbs/source/core/08_json.ipynb #2e9be1ce
+# %% ../../nbs/source/core/08_json.ipynb #e260b26f
 _OPENING = re.compile(r"""\{\s*(?://[^\n]{0,200}\s*|/\*.{0,200}?\*/\s*)?(?:["'“]|[A-Za-z_]\w{0,50} ?:)""")
 
 
 def json_objects(reply: str) -> Iterator[Found]:
     "The outermost objects in a reply, last first, outside its thinking. None are read if there are over 1,000."
-    text, position, allowance = visible_text(reply), 0, MAX_REPAIRED
+    text, position, allowance = _latex_escaped(visible_text(reply)), 0, MAX_REPAIRED
     found: list[tuple[dict[str, Any] | None, int]] = []
     for _ in range(MAX_OBJECTS + 1):
         if not (opening := _OPENING.search(text, position)):
-            yield from (Found(value, text[end:]) for value, end in reversed(found))
+            yield from (Found(value, text[end:].replace("\\\\", "\\")) for value, end in reversed(found))
             return
         start = opening.start()
         try:
