@@ -75,12 +75,10 @@ def asks(candidate: Formalization, query: Query, among_others: bool = False) -> 
         for own in alike
     )
 
-# %% ../../nbs/source/logic/12_comparing.ipynb #1b301bba
+# %% ../../nbs/source/logic/12_comparing.ipynb #468ffcca
 def outcome(problem: Formalization, query: Query) -> object:
     "The answer that these premises give to a query, in a form that does not depend on names. None if unknown."
-    [answer] = solve(
-        replace(problem, queries=(query, *problem.queries)) if query.variable else replace(problem, queries=(query,))
-    )[:1]
+    [answer] = solve(replace(problem, queries=(query,)))
     if answer.token == "unknown":
         return None
     if query.kind != "enumerate_models":

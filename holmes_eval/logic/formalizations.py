@@ -65,7 +65,7 @@ def _vocabulary(
             glosses.setdefault(named.name, _standard_gloss(named, gloss))
     return declared, glosses
 
-# %% ../../nbs/source/logic/10_formalizations.ipynb #a2865d82
+# %% ../../nbs/source/logic/10_formalizations.ipynb #a125f8bf
 def _bound_names(formulas: Iterable[Formula]) -> set[str]:
     return {node.variable for formula in formulas for node, _ in walk(formula) if isinstance(node, Quantified)}
 
@@ -73,8 +73,9 @@ def _bound_names(formulas: Iterable[Formula]) -> set[str]:
 def _read(texts: Mapping[str, str], declared: Mapping[str, Symbol]) -> tuple[dict[str, Formula], list[Repair]]:
     formulas, made = read_formulas(texts, DIALECT, declared.values())
     repairs = [repair for repair in made if repair.kind != "two arities"]
+    has_things = any(symbol.arity for symbol in declared.values())
     for place, formula in formulas.items():
-        if (bound := _bound_names([formula])) and bound.intersection(unbound_names(formula)).difference(declared):
+        if has_things and _bound_names([formula]).intersection(unbound_names(formula)).difference(declared):
             extended, needed = parse_with_repairs(texts[place], replace(DIALECT, unbound="variable"))
             if all(repair.kind != "free variable" for repair in needed):
                 formulas[place] = extended
@@ -97,7 +98,7 @@ class Query:
     def __str__(self) -> str:
         return f"{self.kind}({', '.join([*map(str, self.targets), *filter(None, [self.variable])])})"
 
-# %% ../../nbs/source/logic/10_formalizations.ipynb #34443065
+# %% ../../nbs/source/logic/10_formalizations.ipynb #a0056be8
 _CALL = re.compile(
     r"[\s$`]*(?:\\(?:text\w*|math\w+|operatorname)\{)?(?P<kind>[A-Za-z_\\]+?)\}?\s*(?:\\left)?[(\[（]"
     r"(?P<arguments>.*?)(?:\\right)?[)\]）][\s$`.。]{0,10}",
@@ -117,10 +118,10 @@ def _at_commas(text: str) -> Iterator[str]:
 
 def _call(text: str, place: str) -> tuple[Kind, list[str]]:
     "The kind of a query and the text of its arguments."
-    if len(text) > MAX_LENGTH or not (call := _CALL.fullmatch(text)):
-        raise FormulaError(
-            f"{place}: expected a query such as possible(A), of up to {MAX_LENGTH:,} characters, but found {text[:60]!r}."
-        )
+    if len(text) > MAX_LENGTH:
+        raise FormulaError(f"{place} has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
+    if not (call := _CALL.fullmatch(text)):
+        raise FormulaError(f"{place}: expected a query such as possible(A) but found {text[:60]!r}.")
     try:
         kind = cast(Kind, one_of(call["kind"].replace("\\", ""), get_args(Kind), "query"))
     except InputError as error:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_MODELS', 'QueryAnswer', 'meaning', 'Solution', 'prover_for', 'solve']
 
-# %% ../../nbs/source/logic/11_queries.ipynb #c1f31d49
+# %% ../../nbs/source/logic/11_queries.ipynb #07d28645
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -16,7 +16,7 @@ import z3
 
 from ..core.errors import InputError
 from .formalizations import Formalization, Query, read_formalization
-from .formulas import Formula, Quantified, rename, walk
+from .formulas import Compound, Formula, Quantified, Truth, rename, walk
 from .prover import Prover
 from .tokens import Repair
 from .workers import LIMITS, Limits, Stopped, in_worker
@@ -53,7 +53,7 @@ def meaning(token: str) -> object:
             name += character
     return frozenset(frozenset(filter(None, entry)) for entry in entries)
 
-# %% ../../nbs/source/logic/11_queries.ipynb #1c0705e3
+# %% ../../nbs/source/logic/11_queries.ipynb #649ac4cf
 MAX_MODELS = 10_000
 
 
@@ -67,12 +67,19 @@ def _can_hold(prover: Prover, *assumed: Any) -> bool:
     return verdict
 
 
+def _flag(prover: Prover, target: Any) -> Any:
+    "A proposition that is true just when the target is. A model gives it a value even if the target is quantified."
+    if z3.is_const(target):
+        return target
+    prover.add((flag := z3.FreshBool(ctx=prover.context)) == target)
+    return flag
+
+
 def _assignments(prover: Prover, targets: Sequence[Any], max_models: int) -> list[list[int]]:
     "For each way to satisfy the prover's premises, the positions of the true targets."
-    # Fresh names stand for the targets, and for this enumeration, so nothing that we add binds a later query.
-    searching, *flags = (z3.FreshBool(ctx=prover.context) for _ in range(len(targets) + 1))
-    prover.add(*(flag == target for flag, target in zip(flags, targets, strict=True)))
-    finished, denials = z3.Not(searching), [z3.Not(flag) for flag in flags]
+    searching = z3.FreshBool(ctx=prover.context)  # what we forbid holds only under this, so later queries are free
+    flags = [_flag(prover, target) for target in targets]
+    finished, *denials = (z3.BoolRef(z3.Z3_mk_not(f.ctx_ref(), f.as_ast()), f.ctx) for f in [searching, *flags])
     found: list[list[int]] = []
     while _can_hold(prover, searching):
         if len(found) == max_models:
@@ -132,17 +139,17 @@ class Solution(list[QueryAnswer]):
     def _repr_html_(self) -> str:
         return f'<pre style="white-space:pre-wrap">{escape(repr(self))}</pre>'
 
-# %% ../../nbs/source/logic/11_queries.ipynb #9a908e74
+# %% ../../nbs/source/logic/11_queries.ipynb #2f229d01
 _shared_context = cache(z3.Context)
 
 
 def prover_for(premises: Sequence[Formula], claims: Sequence[Formula], effort: int) -> tuple[Prover, list[Any]]:
     "A prover that holds the premises, and the claims as expressions to try on it."
-    formulas = [*premises, *claims]
+    formulas = [Compound("∧", (*premises, Truth(True), Truth(True))), *claims]  # ∧ needs two parts
     quantified = any(isinstance(node, Quantified) for formula in formulas for node, _ in walk(formula))
     prover = Prover(formulas, effort, None if quantified else _shared_context())
-    prover.add(*prover.expressions[: len(premises)])
-    return prover, prover.expressions[len(premises) :]
+    prover.add(prover.expressions[0])
+    return prover, prover.expressions[1:]
 
 
 def _solve(problem: Formalization, effort: int, max_models: int) -> tuple[list[QueryAnswer], bool | None]:
@@ -150,13 +157,14 @@ def _solve(problem: Formalization, effort: int, max_models: int) -> tuple[list[Q
     instances = [_instances(query, things) for query in problem.queries]
     claims = [formula for named in instances for formula in named.values()]
     prover, expressions = prover_for(list(problem.premises.values()), claims, effort)
-    consistent, remaining, answers = prover.satisfiable(), iter(expressions), []
+    remaining, answers = iter(expressions), []
     for query, named in zip(problem.queries, instances, strict=True):
         try:
             answers.append(_answer(query, prover, dict(zip(named, remaining, strict=False)), max_models))
         except _Unknown as cause:
             answers.append(QueryAnswer(query, "unknown", error=str(cause)))
-    return answers, consistent
+    found_a_model = any(answer.models or answer.token in ("possible", "unnecessary") for answer in answers)
+    return answers, found_a_model or prover.satisfiable()
 
 # %% ../../nbs/source/logic/11_queries.ipynb #5aa3c130
 def solve(
