@@ -26,17 +26,17 @@ def _memory_errors() -> Iterator[None]:
             raise MemoryError from None
         raise
 
-# %% ../../nbs/source/logic/07_prover.ipynb #ca85df49
+# %% ../../nbs/source/logic/07_prover.ipynb #5d26ecba
 _SMALL_WORLDS = (1, 2, 3, 4, 6, 8)
 
 
 class Prover:
     "Z3, told about some formulas. `expressions` holds them in order; none is asserted until it is added."
 
-    def __init__(self, formulas: Sequence[Formula], effort: int = LIMITS.effort, context: Any = None) -> None:
+    def __init__(self, formulas: Sequence[Formula], effort: int = LIMITS.effort) -> None:
         declarations, expressions = translate(formulas)
         script = "\n".join([declarations, *(f"(assert {expression})" for expression in expressions)])
-        self.formulas, self.effort, self.context = formulas, effort, context or z3.Context()
+        self.formulas, self.effort, self.context = formulas, effort, z3.Context()
         with _memory_errors():
             parsed = list(z3.parse_smt2_string(script, ctx=self.context))
         background = len(parsed) - len(formulas)
