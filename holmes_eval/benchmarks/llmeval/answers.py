@@ -110,8 +110,9 @@ def _by_rule(case: Puzzle, answers: list[str]) -> dict[str, Decision]:
         for n, (question, reference, answer) in enumerate(zip(case.questions, case.references, answers, strict=True), 1)
     }
 
-# %% ../../../nbs/source/benchmarks/llmeval/03_answers.ipynb #814b1d8b
-_JUDGING = """你负责核对逻辑题的答案。points 的每一项给出问题（question）、参考答案（reference）和待核对的答案（answer）。
+# %% ../../../nbs/source/benchmarks/llmeval/03_answers.ipynb #464a63a7
+_JUDGING = """你负责核对逻辑题的答案。
+points 的每一项给出问题（question）、参考答案（reference）和待核对的答案（answer）。
 以参考答案为准，不要自己解题，只判断两者的意思是否一致。
 - 不影响结论的差别：集合或列举的先后顺序；数字的不同写法；肯定或否定方向相同的不同措辞。
 - 不通过的情形：与参考答案矛盾；漏掉了问题所要求的某一部分；多出了与参考答案不相容的内容。

@@ -5,24 +5,25 @@
 # %% auto #0
 __all__ = ['declarations', 'formalizing', 'Candidate', 'NoCandidate', 'read_candidate', 'shown']
 
-# %% ../../../nbs/source/benchmarks/llmeval/04_candidates.ipynb #71bba870
+# %% ../../../nbs/source/benchmarks/llmeval/04_candidates.ipynb #aa76324e
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from .cases import Puzzle
 from ...core.asking import Approach, Message, Reply
 from ...core.grades import Failure, grade_reading, stopped_short
 from ...core.json_replies import json_objects, member
 from ...logic.formalizations import Formalization, declaration, read_formalization, unwrapped
+from ...logic.problems import Symbol
 from ...logic.tokens import FormulaError
 from ...methods.prompting import ask_once, fill, read_template
 
-# %% ../../../nbs/source/benchmarks/llmeval/04_candidates.ipynb #2a95d6b6
-_LANGUAGE = r"""Write formulas in LaTeX, with \neg, \wedge, \vee, \rightarrow, \leftrightarrow, \forall, \exists, = and \neq. \
-Names are ASCII. There is no arithmetic, no set notation and no notation for cardinality.
+# %% ../../../nbs/source/benchmarks/llmeval/04_candidates.ipynb #791c68c1
+_LANGUAGE = r"""Write formulas in LaTeX, with \neg, \wedge, \vee, \rightarrow, \leftrightarrow, \forall, \exists,
+= and \neq. Names are ASCII. There is no arithmetic, no set notation and no notation for cardinality.
 
 The queries are:
 - possible(f): can f be true?
@@ -30,20 +31,21 @@ The queries are:
 - enumerate_models(A, B, ...): which combinations of these can be true?
 - enumerate_models(P(x), x): which of the named objects can be such an x?
 - count_models(A, B, ...) and count_models(P(x), x): how many entries does that enumeration have?
-- count_true(A, B, ...): how many of these can be true at once?""".replace("\\\n", "")
+- count_true(A, B, ...): how many of these can be true at once?"""
 
-_FREE = r"""Declare each symbol in "parameters" as Bool, as Function(n) for a predicate with n places, or with the type of \
-an object, such as Person. Names of objects are in lower case. Say in "translation" what each symbol means. The shape is:
+_FREE = r"""Declare each symbol in "parameters" as Bool, as Function(n) for a predicate with n places, or with the
+type of an object, such as Person. Names of objects are in lower case. Say in "translation" what each symbol means.
+The shape is:
 {"FL": {"parameters": {"A": "Bool", "P": "Function(1)", "a": "Person"},
         "translation": {"A": "天亮了", "P(x)": "x醒着", "a": "小林"},
         "premise": ["A \\rightarrow \\forall x (P(x))"],
         "question": ["possible(P(a))"]},
- "reason": "<a short explanation, in Chinese>"}""".replace("\\\n", "")
+ "reason": "<a short explanation, in Chinese>"}"""
 
-_FIXED = r"""Use the given symbols and add none. Choose one kind of query for each question that the puzzle asks, and do \
-not replace an enumeration by a series of possible(...) queries. The shape is:
+_FIXED = r"""Use the given symbols and add none. Choose one kind of query for each question that the puzzle asks,
+and do not replace an enumeration by a series of possible(...) queries. The shape is:
 {"FL": {"premise": ["A \\rightarrow B"], "question": ["possible(B)"]},
- "reason": "<a short explanation, in Chinese>"}""".replace("\\\n", "")
+ "reason": "<a short explanation, in Chinese>"}"""
 
 _TEMPLATE = """Translate a Chinese logic puzzle into premises and queries for a solver. Do not solve it or state its \
 answer. Reply with one JSON object and nothing else.
@@ -123,17 +125,16 @@ def read_candidate(case: Puzzle, reply: Reply) -> Candidate:
             return Candidate(problem, str(member(found.value, "reason") or ""))
     raise NoCandidate(cast(Failure, grade_reading(reply, None, case.gold, False, cut_off=cut_off).outcome))
 
-# %% ../../../nbs/source/benchmarks/llmeval/04_candidates.ipynb #75e613ae
+# %% ../../../nbs/source/benchmarks/llmeval/04_candidates.ipynb #1ef52d0c
+def _head(symbol: Symbol) -> str:
+    places = ["x", "y", "z", *(f"x{n}" for n in range(4, symbol.arity + 1))][: symbol.arity]
+    return f"{symbol.name}({', '.join(places)})" if places else symbol.name
+
+
 def shown(problem: Formalization) -> dict[str, Any]:
     "A formalization as JSON, for a judge."
-    heads = {
-        name: f"{name}({', '.join([*'xyz', *map('x{}'.format, range(4, symbol.arity + 1))][: symbol.arity])})"
-        if symbol.arity
-        else name
-        for name, symbol in problem.symbols.items()
-    }
     return {
-        "symbols": {head: problem.glosses.get(name, "") for name, head in heads.items()},
+        "symbols": {_head(symbol): problem.glosses.get(name, "") for name, symbol in problem.symbols.items()},
         "premises": [str(premise) for premise in problem.premises.values()],
         "queries": [str(query) for query in problem.queries],
         "repairs": [str(repair) for repair in problem.repairs],

@@ -40,7 +40,7 @@ def _items(name: str, split: str, data: Path | None) -> tuple[Path, list[Any]]:
         raise InputError(f"{path}: expected a list of LLMEval-Logic items.")
     return path, items
 
-# %% ../../../nbs/source/benchmarks/llmeval/01_cases.ipynb #dbdff645
+# %% ../../../nbs/source/benchmarks/llmeval/01_cases.ipynb #54693c9e
 @dataclass(frozen=True)
 class Check:
     "The part of an atom that is written in logic."
@@ -73,9 +73,8 @@ def _criterion(atom: Mapping[str, Any]) -> Criterion:
 
 def _rubric(id: str, base: Path, split: str, data: Path | None) -> tuple[Criterion, ...]:
     name = f"bench/base/rubrics/{id:0>3}.json"
-    path = locate(_source(), name, split, data) if name in _source().checksums else None
-    if path is None or (split == "sample"):
-        path = base.parent / "rubrics" / Path(name).name
+    is_published = split != "sample" and name in _source().checksums
+    path = fetch(_source(), name, data) if is_published else base.parent / "rubrics" / Path(name).name
     with reading(path, "rubric"):
         if not (rubric := tuple(map(_criterion, read_json(path)["items"]))):
             raise ValueError("it has no atoms")

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['Hints', 'Word', 'Checked', 'run_check']
 
-# %% ../../../nbs/source/benchmarks/llmeval/05_checks.ipynb #9fdd15ad
+# %% ../../../nbs/source/benchmarks/llmeval/05_checks.ipynb #1e27efd7
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, TypeAlias, cast
+from typing import Literal, NamedTuple, TypeAlias, cast, get_args
 from unicodedata import category, normalize
 
 from .cases import Check
@@ -106,12 +106,15 @@ def _check_premises(mode: str, formula: Formula, candidate: Formalization) -> Ch
     relation = "is equivalent to" if mode == "equiv" else "reads"
     return Checked("pass" if found else "fail", f"{'One' if found else 'No'} premise {relation} {formula}.")
 
-# %% ../../../nbs/source/benchmarks/llmeval/05_checks.ipynb #f90d9736
+# %% ../../../nbs/source/benchmarks/llmeval/05_checks.ipynb #06c29bbe
+_SERVED_BY = {kind: [kind] for kind in get_args(Kind)} | {"count_models": ["count_models", "enumerate_models"]}
+
+
 def _puts(candidate: Formalization, query: Query) -> bool:
-    if query.kind in YES_OR_NO:
-        return asks(candidate, query)
-    listed = asks(candidate, replace(query, kind="enumerate_models"), among_others=True)
-    return listed or asks(candidate, query)
+    return any(
+        asks(candidate, replace(query, kind=kind), among_others=kind == "enumerate_models")
+        for kind in _SERVED_BY[query.kind]
+    )
 
 
 def _check_queries(
@@ -127,7 +130,7 @@ def _check_queries(
             return Checked("fail", f"It asks {text}, but the answer is not the gold's.")
     return Checked("pass", "It asks what the check asks, and the answer is the gold's.")
 
-# %% ../../../nbs/source/benchmarks/llmeval/05_checks.ipynb #17b5b093
+# %% ../../../nbs/source/benchmarks/llmeval/05_checks.ipynb #cbcf350e
 def _about_things(check: Check, targets: list[Formula], gold: Formalization) -> tuple[list[Formula], str]:
     "The targets of a check, and the variable if it is about things."
     if check.kind in YES_OR_NO or len(targets) != 1:
@@ -152,7 +155,7 @@ def run_check(check: Check, candidate: Formalization, gold: Formalization, hints
         formulas = [parse(text, DIALECT) for text in check.formulas]
         if check.mode != "query_equiv":
             return _check_premises(check.mode, _aligned(formulas, check, candidate, hints or {})[0], candidate)
-        if not formulas or not {query.kind for query in candidate.queries} & {check.kind, _STANDS_IN.get(check.kind)}:
+        if not formulas or all(query.kind not in _SERVED_BY.get(check.kind, ()) for query in candidate.queries):
             return Checked("fail", f"It has no query of the kind {check.kind}.")
         targets, variable = _about_things(check, formulas, gold)
         try:
@@ -165,6 +168,3 @@ def run_check(check: Check, candidate: Formalization, gold: Formalization, hints
         return Checked("unaligned", str(cause), cause.words)
     except FormulaError as error:
         return Checked("unknown", f"The check cannot be read. {error}")
-
-
-_STANDS_IN = {"count_models": "enumerate_models"}

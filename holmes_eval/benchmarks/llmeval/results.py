@@ -21,11 +21,11 @@ from ...logic.queries import QueryAnswer, Solution, meaning, solve
 from ...logic.workers import in_background
 from ...methods.judging import Decision, all_pass, judge_points, rests_on_judge, undecided
 
-# %% ../../../nbs/source/benchmarks/llmeval/07_results.ipynb #0850096c
+# %% ../../../nbs/source/benchmarks/llmeval/07_results.ipynb #d709b654
 def _by_solver(case: Puzzle, problem: Formalization) -> tuple[Solution, Decision]:
     solution = solve(problem)
     if errors := [answer.error for answer in solution if answer.token == "unknown"]:
-        return solution, Decision(False, "solver", f"A query has no answer: {errors[0].rstrip('.')}.")
+        return solution, Decision(False, "solver", f"A query has no answer. {errors[0]}")
     if not asks_golds_queries(case, problem):
         return solution, undecided("It does not ask the gold's queries in the gold's symbols.")
     same_queries = problem.queries == case.problem.queries
@@ -36,7 +36,7 @@ def _by_solver(case: Puzzle, problem: Formalization) -> tuple[Solution, Decision
         return solution, Decision(True, "solver", "It asks the gold's queries, and gets the gold's answers.")
     return solution, Decision(False, "solver", "It asks the gold's queries, and gets other answers.")
 
-# %% ../../../nbs/source/benchmarks/llmeval/07_results.ipynb #a91d4b82
+# %% ../../../nbs/source/benchmarks/llmeval/07_results.ipynb #6f48b837
 _STOCK = {"possible": "有可能", "impossible": "不可能", "necessary": "必然成立", "unnecessary": "不必然成立"}
 _MAX_SHOWN = 200
 
@@ -62,7 +62,8 @@ def _in_words(answer: QueryAnswer, glosses: Mapping[str, str]) -> dict[str, Any]
     return {"query": str(query), "result": f"可能的情形共 {len(models)} 种", "entries": entries}
 
 
-_JUDGING = """有人把一道逻辑题写成了形式化表示（candidate），求解器据此算出了结果（results）。请判断：从这些结果能否得出参考答案（reference）。
+_JUDGING = """有人把一道逻辑题写成了形式化表示（candidate），求解器据此算出了结果（results）。
+请判断：从这些结果能否得出参考答案（reference）。
 参考答案是最终标准，即使你认为它有误；不要自己解题。
 - 可以通过：顺序不同；用必然性的结果回答可能性的问题；从枚举中数出数目；取明确的补集。
 - 不能通过：查询的对象不是题目所问的；肯定与否定相反；需要结果本身不支持的转换才能得出参考答案。"""

@@ -105,9 +105,9 @@ def prefilter(case: Puzzle, problem: Formalization, hints: Hints | None = None) 
         atoms["PE1"] = _summed_up([atoms[id] for id in differing])
     return Marks(atoms, differing, lacking)
 
-# %% ../../../nbs/source/benchmarks/llmeval/06_rubrics.ipynb #496f3318
-_ALIGNING = """Two people have formalized one Chinese logic puzzle. Each entry of "words" is a symbol of the first, with \
-its meaning. Find what means exactly the same in the vocabulary of "candidate".
+# %% ../../../nbs/source/benchmarks/llmeval/06_rubrics.ipynb #a90c9881
+_ALIGNING = """Two people have formalized one Chinese logic puzzle. Each entry of "words" is a symbol of the first, \
+with its meaning. Find what means exactly the same in the vocabulary of "candidate".
 - For a predicate or a constant, give the name of the candidate's symbol. Its places must be in the same order.
 - For a proposition, give a symbol, or a formula of the candidate's symbols, such as ¬A or ∃x P(x).
 - If nothing means the same, or you are not sure, give null.
@@ -130,28 +130,28 @@ async def _hints(judge: Ask, lacking: Sequence[Word], problem: Formalization) ->
         judge, "alignment", _ALIGNING, {"candidate": shown(problem), "words": listed}, partial(_read_hints, words)
     )
 
-# %% ../../../nbs/source/benchmarks/llmeval/06_rubrics.ipynb #ae8b4b73
-_SCORING = """Mark a formalization ("candidate") of a Chinese logic puzzle against a rubric. Judge its formulas, with the \
-meanings of its symbols. Its "explanation" earns nothing by itself.
+# %% ../../../nbs/source/benchmarks/llmeval/06_rubrics.ipynb #af36b14e
+_SCORING = """Mark a formalization ("candidate") of a Chinese logic puzzle against a rubric. Judge its formulas, \
+with the meanings of its symbols. Its "explanation" earns nothing by itself.
 
-A point about premises passes if the premises express it, and claim no more than the puzzle does. These claim more: ↔ for \
-a one-way condition, ∧ for ∨, a consequent asserted as a fact, and exclusiveness that the puzzle does not state. The form \
-is free: an equivalent formula will do, as will one that is split up, merged with another, repeated, or spelled out for \
-each individual. When in doubt, fail the point.
+A point about premises passes if the premises express it, and claim no more than the puzzle does. These claim more: \
+↔ for a one-way condition, ∧ for ∨, a consequent asserted as a fact, and exclusiveness that the puzzle does not \
+state. The form is free: an equivalent formula will do, as will one that is split up, merged with another, repeated, \
+or spelled out for each individual. When in doubt, fail the point.
 
-A point about queries passes if everything that the puzzle asks can be read off the answers to the candidate's queries, \
-whatever their kind. It fails if something that is asked about is lost. An enumeration may list propositions or ground \
-atoms, or the objects that can satisfy a formula. count_models counts its entries; count_true counts how many of the \
-listed statements are true."""
+A point about queries passes if everything that the puzzle asks can be read off the answers to the candidate's \
+queries, whatever their kind. It fails if something that is asked about is lost. An enumeration may list \
+propositions or ground atoms, or the objects that can satisfy a formula. count_models counts its entries; count_true \
+counts how many of the listed statements are true."""
 
-_EXCUSING = """A solver has found that the premises of a formalization ("candidate") of a Chinese logic puzzle are not \
-equivalent to those of the reference ("gold"). Each point is one difference. It passes if it can be excused.
-- An "extra" premise is the candidate's, and does not follow from the gold. Excuse it if the puzzle states it or plainly \
-implies it, or if the rubric allows it.
+_EXCUSING = """A solver has found that the premises of a formalization ("candidate") of a Chinese logic puzzle are \
+not equivalent to those of the reference ("gold"). Each point is one difference. It passes if it can be excused.
+- An "extra" premise is the candidate's, and does not follow from the gold. Excuse it if the puzzle states it or \
+plainly implies it, or if the rubric allows it.
 - A "missing" premise is the gold's, and does not follow from the candidate. Excuse it if the candidate covers it in \
 another form, if it is redundant, or if the rubric allows leaving it out.
-Never excuse a difference that changes whether the premises are consistent, or that changes a consequence that matters to \
-the puzzle. When in doubt, do not excuse it."""
+Never excuse a difference that changes whether the premises are consistent, or that changes a consequence that \
+matters to the puzzle. When in doubt, do not excuse it."""
 
 # %% ../../../nbs/source/benchmarks/llmeval/06_rubrics.ipynb #8706b5c0
 async def mark(case: Puzzle, candidate: Candidate, judge: Ask | None) -> dict[str, Decision]:
