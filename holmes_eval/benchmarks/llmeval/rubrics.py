@@ -51,10 +51,12 @@ def _about_premises(
         return Checked("unknown", "The premises may contradict each other, and would then entail anything.")
     return run_check(atom.check, problem, case.problem, hints)
 
-# %% ../../../nbs/source/benchmarks/llmeval/06_rubrics.ipynb #69a6d755
+# %% ../../../nbs/source/benchmarks/llmeval/06_rubrics.ipynb #9ff5cad9
 def keeps_answers(problem: Formalization, gold: Formalization) -> bool:
     "Whether a candidate has the gold's kinds of query, and its premises answer the gold's queries alike."
     kinds = {query.kind for query in problem.queries}
+    if not all(asks(problem, query, among_others=True) for query in gold.queries if query.kind not in YES_OR_NO):
+        return False
     return all(
         query.kind in kinds and (answer := outcome(problem, query)) is not None and answer == outcome(gold, query)
         for query in gold.queries
