@@ -16,21 +16,21 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..core.files import cache_folder, read_text, setting
 
-# %% ../../nbs/source/benchmarks/02_fetching.ipynb #ae1eae7d
+# %% ../../nbs/source/benchmarks/02_fetching.ipynb #80a08646
 @dataclass(frozen=True)
 class Source:
     "Published files that share an address."
 
     folder: str  # where they lie under HOLMES_EVAL_DATA and in the cache
     url: str
-    checksums: Mapping[str, str]  # path below the folder and the address -> SHA-256
+    checksums: Mapping[str, str]  # path below the folder and the address -> SHA-256; empty if unknown
 
 
 def github(repository: str, commit: str, folder: str = "") -> str:
     "The address of a folder of a GitHub repository at one commit."
     return f"https://raw.githubusercontent.com/{repository}/{commit}/{folder}".rstrip("/")
 
-# %% ../../nbs/source/benchmarks/02_fetching.ipynb #5c2bf8c5
+# %% ../../nbs/source/benchmarks/02_fetching.ipynb #0e75f397
 def _download(source: Source, name: str) -> Path:
     import pooch
 
@@ -38,7 +38,9 @@ def _download(source: Source, name: str) -> Path:
     pooch.get_logger().setLevel("WARNING")
     downloader = pooch.HTTPDownloader(timeout=(3, 10))
     try:
-        return Path(pooch.retrieve(url, source.checksums[name], target.name, target.parent, downloader=downloader))
+        return Path(
+            pooch.retrieve(url, source.checksums[name] or None, target.name, target.parent, downloader=downloader)
+        )
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or type(error).__name__
         cause = "its checksum is not the published one" if "hash" in str(error) else cause
@@ -57,9 +59,11 @@ def _within(data: Path, source: Source, name: str) -> Path | None:
     places = [root.joinpath(*parts[start:]) for root in roots for start in range(len(parts))]
     return next((place for place in [*places, roots[0] / "data" / name] if place.is_file()), None)
 
-# %% ../../nbs/source/benchmarks/02_fetching.ipynb #f6e4907b
+# %% ../../nbs/source/benchmarks/02_fetching.ipynb #ede6b1c3
 def _checked(path: Path, checksum: str) -> Path:
-    if all(sha256(read(path)).hexdigest() != checksum for read in (Path.read_bytes, lambda p: read_text(p).encode())):
+    if checksum and all(
+        sha256(read(path)).hexdigest() != checksum for read in (Path.read_bytes, lambda p: read_text(p).encode())
+    ):
         warnings.warn(f"{path} differs from the published file; results may not be comparable.", stacklevel=2)
     return path
 

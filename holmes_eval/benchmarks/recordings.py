@@ -14,37 +14,43 @@ from .fetching import Source, fetch
 from ..core.asking import Attempt
 from ..core.errors import InputError, one_of
 
-# %% ../../nbs/source/benchmarks/10_recordings.ipynb #45d3426a
+# %% ../../nbs/source/benchmarks/10_recordings.ipynb #f86e0003
 @dataclass(frozen=True, kw_only=True)
 class Recording:
     "One model's attempts at one benchmark, by one method."
 
     model: str | None  # None if the file does not say
-    benchmark: str
+    benchmark: str  # this and the split are empty if the file does not say
     split: str
     method: str
     prompt: str
     attempts: Mapping[str, Attempt] = field(repr=False)  # by case id
+    gaps: Mapping[str, str] = field(default_factory=dict)  # a case id, or a whole task -> why its request failed
+    repeat: int = 0
 
 
 @dataclass(frozen=True)
 class RecordedFormat:
     "Another tool's output files."
 
-    read: Callable[[Path], Recording]
-    model_of: Callable[[str], str | None]  # from a file's name
+    read: Callable[[Path], Recording | Sequence[Recording]]
+    model_of: Callable[[str], str | None] = lambda name: None  # from a file's name
     published: Sequence[Source] = ()
+    patterns: Sequence[str] = ()  # its files' names, for a search of a folder and of three levels below it
 
     @property
     def models(self) -> list[str]:
         "The models whose replies were published."
         return list(dict.fromkeys(str(self.model_of(name)) for source in self.published for name in source.checksums))
 
-# %% ../../nbs/source/benchmarks/10_recordings.ipynb #a1a3f099
+# %% ../../nbs/source/benchmarks/10_recordings.ipynb #b1fb63fa
 def recorded_files(format: RecordedFormat, name: str | Path) -> list[Path]:
     "The file at this path, the format's files in this folder, or the published files of the model with this name."
     path = Path(name).expanduser()
     if path.is_dir() and (files := sorted(file for file in path.iterdir() if format.model_of(file.name))):
+        return files
+    patterns = ["*/" * depth + pattern for depth in range(4) for pattern in format.patterns]
+    if path.is_dir() and (files := sorted(file for pattern in patterns for file in path.glob(pattern))):
         return files
     if path.is_file():
         return [path]

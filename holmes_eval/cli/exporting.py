@@ -13,20 +13,20 @@ from typer import Argument, Option
 
 from .printing import DataPath, show
 
-# %% ../../nbs/source/cli/12_export.ipynb #fc2036e0
+# %% ../../nbs/source/cli/12_export.ipynb #f4492e4a
 def export(
-    run: Annotated[Path, Argument(help="A run folder.")],
-    format: Annotated[str | None, Option(help="Such as folio. Default: each that fits the run.")] = None,
+    runs: Annotated[list[Path], Argument(help="Run folders. Several go into one table that compares their models.")],
+    format: Annotated[str | None, Option(help="holmes or folio. Default: each that fits the run.")] = None,
     out: Annotated[Path | None, Option(help="Default: the folder `export` in the run folder.")] = None,
     data: DataPath = None,
 ) -> int:
     "Write a run as the files of the benchmark's original tool. Makes no request."
     from holmes_eval.runs.exporting import export_run
-    from holmes_eval.runs.run import open_run
+    from holmes_eval.runs.gathering import opened
 
-    opened = open_run(run, data=data)
-    written = export_run(opened, format, out=out)
+    found = opened(runs, data)
+    written, complete = export_run(found, format, out=out), all(run.complete for run in found)
     for folder in dict.fromkeys(path.parent for path in written):
         show(folder)
-    show(f"Wrote {len(written):,} files.{'' if opened.complete else ' The run is incomplete.'}", error=True)
-    return int(not opened.complete)
+    show(f"Wrote {len(written):,} files.{'' if complete else ' A run is incomplete.'}", error=True)
+    return int(not complete)

@@ -13,21 +13,25 @@ from typer import Argument, Option
 
 from .printing import AsJson, DataPath, show, show_run
 
-# %% ../../nbs/source/cli/11_import.ipynb #6c0cf125
+# %% ../../nbs/source/cli/11_import.ipynb #78a9a2c5
 def import_replies(
-    format: Annotated[str, Argument(help="The tool that wrote the files, such as linc or logic-lm.")],
+    format: Annotated[
+        str, Argument(help="holmes, hologicbench, linc, logic-lm, or replies: any CSV or JSONL of id and reply.")
+    ],
     sources: Annotated[
         list[str] | None, Argument(help="Files, folders, or a model whose replies were published. None: list those.")
     ] = None,
     out: Annotated[Path | None, Option(help="The run folder. Default: runs/FORMAT-MODEL.")] = None,
     model: Annotated[str | None, Option(help="The model, if the files' names do not say, or name several.")] = None,
+    benchmark: Annotated[str | None, Option(help="For replies: the benchmark or suite that the ids belong to.")] = None,
+    split: Annotated[str | None, Option(help="The split, if the files do not say. Default: the first.")] = None,
     data: DataPath = None,
     as_json: AsJson = False,
 ) -> int:
     "Turn another tool's recorded replies into a run, and grade it. Needs no key."
     from holmes_eval.runs.importing import import_run
 
-    run = import_run(format, sources or [], out=out, model=model, data=data)
+    run = import_run(format, sources or [], out=out, model=model, benchmark=benchmark, split=split, data=data)
     show_run(run, as_json)
     show(f"Replies are in {run.folder}.", error=True)
     return int(not run.complete)

@@ -5,37 +5,45 @@
 # %% auto #0
 __all__ = ['FORMATS', 'export_run']
 
-# %% ../../nbs/source/runs/22_exporting.ipynb #4c4712a4
+# %% ../../nbs/source/runs/22_exporting.ipynb #c95aa2e2
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import NamedTuple
 
 from ..core.errors import InputError, one_of
 from ..core.files import PathLike, write_text
-from .run import Run
+from .gathering import Runs, opened
 
-# %% ../../nbs/source/runs/22_exporting.ipynb #6217ec55
+# %% ../../nbs/source/runs/22_exporting.ipynb #8f3b5a93
 class _Format(NamedTuple):
     benchmarks: tuple[str, ...]
     files: str
+    together: bool = False
 
 
 FORMATS = {
+    "holmes": _Format(("holmes-law", "holmes-finance"), "holmes_eval.runs.holmes_export:holmes_files", together=True),
     "folio": _Format(("folio", "folio-v0"), "holmes_eval.runs.folio_logs:folio_logs"),
 }
 
 
-def export_run(run: Run | PathLike, format: str | None = None, *, out: PathLike | None = None) -> list[Path]:
-    "Write a run in one format, or in each that fits, and return the files. They go to `out`, or `export` in the run."
-    run = run if isinstance(run, Run) else Run(run)
-    held = set(run.scores()["benchmark"])
+def export_run(run: Runs, format: str | None = None, *, out: PathLike | None = None) -> list[Path]:
+    "Write runs in one format, or in each that fits, and return the files. They go to `out`, or `export` in the run."
+    if not (runs := opened(run)) or (len(runs) > 1 and not out):
+        raise InputError("Give one run, or several and a folder for them as --out.")
+    run, held = runs[0], {benchmark for one in runs for benchmark in one.scores()["benchmark"]}
     names = [one_of(format, FORMATS, "format")] if format else list(FORMATS)
     if not (fitting := [FORMATS[name] for name in names if held & set(FORMATS[name].benchmarks)]):
         covered = ", ".join(benchmark for name in names for benchmark in FORMATS[name].benchmarks)
         raise InputError(f"{run.folder} holds {', '.join(sorted(held))}, but the export covers {covered}.")
-    folder, written = Path(out).expanduser() if out else run.folder / "export", []
+    folder, texts = Path(out).expanduser() if out else run.folder / "export", {}
     for kind in fitting:
-        for name, text in resolve_name(kind.files)(run):
-            write_text(folder / name, text)
-            written.append(folder / name)
-    return written
+        for name, text in (
+            file for given in ([runs] if kind.together else runs) for file in resolve_name(kind.files)(given)
+        ):
+            if folder / name in texts:
+                raise InputError(f"Two of these runs would both write {name}. Export them to different folders.")
+            texts[folder / name] = text
+    for path, text in texts.items():
+        write_text(path, text)
+    return list(texts)

@@ -5,54 +5,123 @@
 # %% auto #0
 __all__ = ['FORMATS', 'import_run']
 
-# %% ../../nbs/source/runs/20_importing.ipynb #7ebcd666
-from collections.abc import Sequence
+# %% ../../nbs/source/runs/20_importing.ipynb #8725bc56
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 from ..benchmarks.recordings import RecordedFormat, Recording, recorded_files
-from ..benchmarks.registry import Dataset, load_dataset
+from ..benchmarks.registry import Dataset, load_datasets
 from ..core.asking import Approach, Ask, Attempt
 from ..core.errors import InputError, one_of
 from ..core.files import PathLike, file_name
-from .manifest import checksum
+from .journal import Slot, writing
+from .manifest import checksum, read_manifest
 from .run import Run, save_attempts
 
-# %% ../../nbs/source/runs/20_importing.ipynb #4675e8d8
+# %% ../../nbs/source/runs/20_importing.ipynb #574dddf1
 FORMATS = {
+    "holmes": "holmes_eval.runs.holmes_import:HOLMES_RESULTS",
+    "hologicbench": "holmes_eval.runs.hologicbench:HOLOGICBENCH",
+    "replies": "holmes_eval.runs.reply_tables:REPLIES",
     "linc": "holmes_eval.benchmarks.folio.linc:LINC",
     "logic-lm": "holmes_eval.benchmarks.folio.logic_lm:LOGIC_LM",
 }
 
-# %% ../../nbs/source/runs/20_importing.ipynb #06fd3298
-def _approach(recording: Recording) -> Approach:
+# %% ../../nbs/source/runs/20_importing.ipynb #83ddcab5
+def _one_model(models: Collection[str], wanted: str | None) -> str | None:
+    if len(models) < 2:
+        return next(iter(models), None)
+    for model in models:
+        if wanted and file_name(model) == file_name(wanted):
+            return model
+    raise InputError(f"A run holds one model. Choose one with --model: {', '.join(sorted(models))}.")
+
+
+def _read(kind: RecordedFormat, paths: Sequence[Path], model: str | None) -> list[tuple[Path, Recording]]:
+    named = _one_model({name for path in paths if (name := kind.model_of(path.name))}, model)
+    read = [(path, kind.read(path)) for path in paths if kind.model_of(path.name) in (named, None)]
+    found = [(path, one) for path, some in read for one in ([some] if isinstance(some, Recording) else some)]
+    if not found:
+        raise InputError(f"{paths[0]} holds no replies.")
+    named = _one_model({recording.model for _, recording in found if recording.model}, model)
+    return [(path, recording) for path, recording in found if recording.model in (named, None)]
+
+# %% ../../nbs/source/runs/20_importing.ipynb #5686a141
+@dataclass
+class _Part:
+    dataset: Dataset
+    method: str
+    prompt: str
+    attempts: dict[tuple[str, int], Attempt | None] = field(default_factory=dict)  # by id and repeat
+    gaps: dict[tuple[str, int], str] = field(default_factory=dict)
+
+
+def _plain_id(id: str) -> str:
+    return re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", id.strip().casefold())
+
+
+def _sort_into(parts: dict[object, _Part], path: Path, recording: Recording, datasets: Sequence[Dataset]) -> None:
+    attempts, gaps = ({_plain_id(id): id for id in given} for given in (recording.attempts, recording.gaps))
+    if len(attempts) < len(recording.attempts):
+        raise InputError(f"{path} has two replies to one case, whose id is spelt in two ways.")
+    known = Counter(_plain_id(case.id) for dataset in datasets for case in dataset.cases)
+    tasks = {_plain_id(case.task) for dataset in datasets for case in dataset.cases}
+    where = " and ".join(f"{dataset.benchmark.name} ({dataset.split})" for dataset in datasets)
+    if unknown := (attempts.keys() | (gaps.keys() - tasks)) - known.keys():
+        raise InputError(f"{path} has a case {(attempts | gaps)[min(unknown)]}, which {where} lacks.")
+    if any(known[id] > 1 for id in attempts):
+        raise InputError(f"The ids of {path} fit more than one of {where}. Give one of them as --benchmark.")
+    for dataset, case in ((dataset, case) for dataset in datasets for case in dataset.cases):
+        id, place = _plain_id(case.id), (case.id, recording.repeat)
+        if gap := gaps.get(id) or gaps.get(_plain_id(case.task)) or attempts.get(id):
+            key = dataset.benchmark.name, dataset.split, recording.method
+            part = parts.setdefault(key, _Part(dataset, recording.method, recording.prompt))
+            if id not in attempts:
+                part.attempts.setdefault(place, None)
+                part.gaps[place] = recording.gaps[gap]
+            elif part.attempts.get(place) in (None, attempt := recording.attempts[attempts[id]]):
+                part.attempts[place] = attempt
+            else:
+                raise InputError(f"{path} has a second reply to {case.id}. Import each run into a folder of its own.")
+
+# %% ../../nbs/source/runs/20_importing.ipynb #69466522
+def _save(folder: Path, model: str, part: _Part) -> None:
     async def recorded(case: Any, ask: Ask) -> Attempt:
-        return recording.attempts[case.id]
+        raise InputError("Imported replies cannot be asked for again.")
 
-    texts = {id: [reply.text for reply in attempt.replies.values()] for id, attempt in recording.attempts.items()}
-    return Approach(recorded, recording.method, recording.prompt, checksum(texts))
+    found = {place: attempt for place, attempt in part.attempts.items() if attempt}
+    texts = sorted([*place, [reply.text for reply in attempt.replies.values()]] for place, attempt in found.items())
+    approach = Approach(recorded, part.method, part.prompt, checksum(texts))
+    save_attempts(folder, model, part.dataset, approach, part.attempts)
+    work = part.dataset.benchmark.name, part.dataset.split, part.method
+    with writing(folder, read_manifest(folder)) as (_, journal):
+        for place in part.attempts:
+            if place not in found:
+                journal.add_failure(Slot(*work, *place), "", "request_failed", part.gaps[place])
+            elif part.dataset.benchmark.review:
+                journal.add_review(Slot(*work, *place), "", {})
 
-
-def _dataset(recording: Recording, path: Path, data: PathLike | None) -> Dataset:
-    dataset = load_dataset(recording.benchmark, recording.split, data)
-    if unknown := recording.attempts.keys() - {case.id for case in dataset.cases}:
-        raise InputError(f"{path} has a case {min(unknown)}, which {recording.benchmark} ({recording.split}) lacks.")
-    return dataset
-
-# %% ../../nbs/source/runs/20_importing.ipynb #bdcc214d
+# %% ../../nbs/source/runs/20_importing.ipynb #f7c4f47d
 def import_run(
     format: str,
     sources: PathLike | Sequence[PathLike],
     *,
     out: PathLike | None = None,
     model: str | None = None,
+    benchmark: str | None = None,
+    split: str | None = None,
     data: PathLike | None = None,
 ) -> Run:
     """Turn another tool's output into a run in the folder `out`.
 
     A source is a file, a folder of files, or the name of a model whose replies were published. `model` names the model
-    when the files do not, and picks one when they hold several.
+    when the files do not, and picks one when they hold several. `benchmark` and `split` are for files that name none.
     """
     format = one_of(format, FORMATS, "format")
     kind: RecordedFormat = resolve_name(FORMATS[format])
@@ -61,17 +130,16 @@ def import_run(
         published = f", or one of these models: {', '.join(kind.models)}" if kind.models else ""
         raise InputError(f"Name a file or folder of {format} output{published}.")
     paths = list(dict.fromkeys(path for name in names for path in recorded_files(kind, Path(name))))
-    models = sorted({named for path in paths if (named := kind.model_of(path.name))})
-    if len(models) > 1:
-        if model not in models:
-            raise InputError(f"A run holds one model. Choose one with --model: {', '.join(models)}.")
-        paths = [path for path in paths if kind.model_of(path.name) == model]
-    recordings = [kind.read(path) for path in paths]
-    if not (model := model or next(filter(None, (recording.model for recording in recordings)), None)):
+    recordings, parts, load = _read(kind, paths, model), dict[object, _Part](), cache(load_datasets)
+    if not (model := model or next(filter(None, (recording.model for _, recording in recordings)), None)):
         raise InputError(f"The name of {paths[0]} does not say which model wrote it. Give --model.")
-    datasets = [_dataset(recording, path, data) for recording, path in zip(recordings, paths, strict=True)]
+    for path, recording in recordings:
+        if not (subject := recording.benchmark or benchmark):
+            raise InputError(f"{path} does not say what its ids belong to. Give --benchmark.")
+        _sort_into(parts, path, recording, load(subject, recording.split or split, data))
+    if not parts:
+        raise InputError(f"{paths[0]} holds no replies.")
     folder = Path(out).expanduser() if out else Path("runs", file_name(f"{format}-{model}"))
-    for recording, dataset in zip(recordings, datasets, strict=True):
-        attempts = {(id, 0): attempt for id, attempt in recording.attempts.items()}
-        save_attempts(folder, model, dataset, _approach(recording), attempts)
+    for part in parts.values():
+        _save(folder, model, part)
     return Run(folder)

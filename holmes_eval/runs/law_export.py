@@ -124,7 +124,7 @@ def _summary(records: Sequence[_Record]) -> _Record:
         **{f"{name}_histogram": _histogram(records, name) for name in ("difficulty_level", "error_stage")},
     }
 
-# %% ../../nbs/source/runs/36_law_export.ipynb #22b7d7bc
+# %% ../../nbs/source/runs/36_law_export.ipynb #2044260b
 _CROSSED = {"bundle": "bundle_name"} | {
     name: name for name in ("difficulty_level", "case_type", "conflict_count_bin", "reasoning_step_count_bin")
 }
@@ -141,9 +141,9 @@ _DIMENSIONS = {
     **{name: [name] for name in _PLAIN},
     **{f"model_and_{short}": ["model", name] for short, name in _CROSSED.items()},
 }
-_MEANS = """reasoning_score overall_score key_rule_f1 key_rule_recall key_rule_precision order_score trigger_rule_coverage
-    conflict_rule_coverage conclusion_rule_coverage prompt_tokens completion_tokens total_tokens cached_tokens
-    cache_write_tokens cache_utilization_ratio"""
+_MEANS = """reasoning_score overall_score key_rule_f1 key_rule_recall key_rule_precision order_score
+    trigger_rule_coverage conflict_rule_coverage conclusion_rule_coverage prompt_tokens completion_tokens total_tokens
+    cached_tokens cache_write_tokens cache_utilization_ratio"""
 
 
 def _groups(records: Sequence[_Record], names: Sequence[str]) -> dict[str, list[_Record]]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['save_attempts', 'Result', 'Run', 'open_run']
 
-# %% ../../nbs/source/runs/07_run.ipynb #28adac2b
+# %% ../../nbs/source/runs/07_run.ipynb #c11ad60a
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from ..core.asking import Approach, Attempt, Findings, Message
 from ..core.cases import Case, text_panel
 from ..core.errors import InputError
 from ..core.files import PathLike
-from ..core.grades import Grade
+from ..core.grades import Grade, Outcome
 from ..models.completions import USAGE_COLUMNS, Exchange, as_completion
 from .journal import Journal, Slot, writing
 from .manifest import Manifest, Model, Part, Prices, checksum, data_checksum, new_part, read_manifest
@@ -49,7 +49,7 @@ def save_attempts(
                 replies[step] = (journal.calls.get(key) or journal.add_call(key, about, [], exchange)).reply
             journal.add_attempt(slot, replace(attempt, replies=replies))
 
-# %% ../../nbs/source/runs/07_run.ipynb #ef1bef12
+# %% ../../nbs/source/runs/07_run.ipynb #a75cbcac
 @dataclass(frozen=True, repr=False)
 class Result:
     "One repeat of one case: what was asked, what came back, and its grade."
@@ -73,6 +73,9 @@ class Result:
 def _result(journal: Journal, dataset: Dataset, part: Part, case: Case, repeat: int) -> Result:
     slot = Slot(*part.work, case.id, repeat)
     attempt, review = journal.attempts.get(slot), journal.reviews.get((slot, part.judge))
+    if attempt is not None and (right := attempt.findings.get("recorded_correct")) is not None:
+        seen: Outcome = "answered" if right or attempt.reply.text else "unreadable"
+        return Result(part, case, repeat, attempt, None, Grade(seen, None, right, right, note="verdict as imported"))
     if attempt is not None and (review is not None or dataset.benchmark.review is None):
         return Result(part, case, repeat, attempt, review, dataset.benchmark.grade(case, attempt, review))
     outcome, why = journal.failures.get((slot, part.judge), ("not_asked", ""))
