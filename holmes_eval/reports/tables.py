@@ -85,7 +85,7 @@ _FLOAT = r"""%% Needs booktabs. With graphicx, a wide table shrinks to fit. Chin
 \end{table}
 """
 
-# %% ../../nbs/source/reports/01_tables.ipynb #e9514d30
+# %% ../../nbs/source/reports/01_tables.ipynb #0ebff10a
 @dataclass(frozen=True, repr=False, eq=False)
 class Table:
     "A DataFrame with a title and notes. Its index is not shown, nor are columns of nothing but empty text."
@@ -106,6 +106,11 @@ class Table:
                 numeric = pd.api.types.is_numeric_dtype(values)
                 columns.append(_Column(str(name), numeric, texts, [row in winners for row in frame.index]))
         return columns
+
+    def to_text(self) -> str:
+        cells = pd.DataFrame({_one_line(column.name): map(_one_line, column.texts) for column in self._columns()})
+        with pd.option_context("display.unicode.east_asian_width", True):
+            return "\n".join([self.title, cells.to_string(index=False), *self.notes])
 
     def to_markdown(self) -> str:
         columns = self._columns()
@@ -134,7 +139,7 @@ class Table:
         for suffix, text in (("md", self.to_markdown()), ("csv", self.to_csv()), ("tex", self.to_latex())):
             write_text(Path(f"{stem}.{suffix}").expanduser(), text)
 
-    _repr_html_, __repr__ = to_html, to_markdown
+    _repr_html_, __repr__ = to_html, to_text
 
 # %% ../../nbs/source/reports/01_tables.ipynb #dbb0df7e
 def _html(title: str, columns: Sequence[_Column], notes: Sequence[str]) -> str:

@@ -52,7 +52,7 @@ def _read(kind: RecordedFormat, paths: Sequence[Path], model: str | None) -> lis
     named = _one_model({recording.model for _, recording in found if recording.model}, model)
     return [(path, recording) for path, recording in found if recording.model in (named, None)]
 
-# %% ../../nbs/source/runs/20_importing.ipynb #5686a141
+# %% ../../nbs/source/runs/20_importing.ipynb #fed52b2f
 @dataclass
 class _Part:
     dataset: Dataset
@@ -77,7 +77,7 @@ def _sort_into(parts: dict[object, _Part], path: Path, recording: Recording, dat
         raise InputError(f"{path} has a case {(attempts | gaps)[min(unknown)]}, which {where} lacks.")
     if any(known[id] > 1 for id in attempts):
         raise InputError(f"The ids of {path} fit more than one of {where}. Give one of them as --benchmark.")
-    for dataset, case in ((dataset, case) for dataset in datasets for case in dataset.cases):
+    for dataset, case in ((one, case) for one in datasets for case in one.cases):
         id, place = _plain_id(case.id), (case.id, recording.repeat)
         if gap := gaps.get(id) or gaps.get(_plain_id(case.task)) or attempts.get(id):
             key = dataset.benchmark.name, dataset.split, recording.method
