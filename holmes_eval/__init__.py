@@ -7,6 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from . import papers as papers
+    from .reporting import report as report
+    from .runs.gathering import accuracy_by as accuracy_by
+    from .runs.gathering import compare as compare
     from .benchmarks.registry import grade as grade
     from .benchmarks.registry import load as load
     from .benchmarks.registry import save as save
@@ -31,6 +35,10 @@ _MODULES = {
     "import_run": "runs.importing",
     "export_run": "runs.exporting",
     "entails": "logic.entailment",
+    "compare": "runs.gathering",
+    "accuracy_by": "runs.gathering",
+    "report": "reporting",
+    "papers": "papers",
     "Run": "runs.run",
     "Case": "core.cases",
     "Grade": "core.grades",
@@ -46,7 +54,8 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version(__name__)
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+    module = import_module(f".{_MODULES[name]}", __name__)
+    return module if name == _MODULES[name] else getattr(module, name)
 
 
 def __dir__() -> list[str]:

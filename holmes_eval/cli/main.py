@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/source/cli/20_main.ipynb #05ce29db
+# %% ../../nbs/source/cli/20_main.ipynb #7c1fd863
 import io
 import sys
 import warnings
@@ -13,19 +13,23 @@ from collections.abc import Callable, Sequence
 
 import typer
 
+from .comparing import compare
 from .demo import demo
 from .exporting import export
 from .importing import import_replies
 from .listing import list_names
 from .printing import show
+from .reporting import report
 from .run import run
 from .solve import solve
 from ..core.errors import HolmesError, InputError
 
-# %% ../../nbs/source/cli/20_main.ipynb #ec9429c3
+# %% ../../nbs/source/cli/20_main.ipynb #0ec3f47a
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": demo,
     "run": run,
+    "report": report,
+    "compare": compare,
     "solve": solve,
     "import": import_replies,
     "export": export,
