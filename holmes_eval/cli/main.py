@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/source/cli/20_main.ipynb #13d149a1
+# %% ../../nbs/source/cli/20_main.ipynb #0d91ee62
 import io
 import sys
 import warnings
@@ -14,21 +14,25 @@ from collections.abc import Callable, Sequence
 import typer
 
 from .audit import audit
+from .comparing import compare
 from .demo import demo
 from .exporting import export
 from .generate import generate
 from .importing import import_replies
 from .listing import list_names
 from .printing import show
+from .reporting import report
 from .run import run
 from .solve import solve
 from ..core.errors import HolmesError, InputError
 
-# %% ../../nbs/source/cli/20_main.ipynb #cbd4a483
+# %% ../../nbs/source/cli/20_main.ipynb #838742cc
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": demo,
     "run": run,
     "generate": generate,
+    "report": report,
+    "compare": compare,
     "solve": solve,
     "import": import_replies,
     "export": export,
