@@ -56,13 +56,14 @@ def mentioned(tree):
 @cache
 def law_code(context):
     numbered, closing = context.lower().split("\n\n")
-    assert "the one stated first decides" in closing and "even if that other article is itself defeated" in closing
+    assert "the one stated first decides" in closing
     rules = [line.partition(". ")[2] for line in numbered.split("\n")]
     concepts, articles, priorities, exceptions = (
         [found for rule in rules for pattern in patterns if (found := re.fullmatch(pattern, rule))]
         for patterns in (CONCEPTS, ARTICLES, PRIORITIES, EXCEPTIONS)
     )
     assert len(rules) == len(concepts + articles + priorities + exceptions)
+    assert "even if that other article is itself defeated" in closing or not priorities + exceptions
     return (
         {found["name"]: condition(found["when"]) for found in concepts},
         {found["name"]: (condition(found["when"]), LABELS[found["then"]]) for found in articles},

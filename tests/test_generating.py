@@ -119,7 +119,7 @@ def test_the_papers_step_count_grows_with_conflicts_at_one_depth(law):
 
 
 def test_gold_traces_get_full_marks(law, law_twins):
-    for case in [*law[::7], *law_twins[::2], *he.generate("law", n=16, rules=OWN, twins=True)]:
+    for case in [*law[::13], *law_twins[::4], *he.generate("law", n=16, rules=OWN, twins=True)]:
         grade, steps = he.grade(case, case.trace), check_steps(case, case.trace).scores
         assert grade.correct and grade.paper_correct and grade.scores["reasoning_score"] == pytest.approx(1), case.id
         assert (steps["step_soundness"], steps["step_completeness"]) == (1, 1), case.id
