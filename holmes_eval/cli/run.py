@@ -59,7 +59,7 @@ def _evaluate(benchmarks: list[str], as_json: bool, dry_run: bool, **flags: Any)
     show(f"Replies are in {run.folder}.{to_finish}", error=True)
     return int(not run.complete)
 
-# %% ../../nbs/source/cli/02_run.ipynb #f4a1a16f
+# %% ../../nbs/source/cli/02_run.ipynb #332e4e44
 _Text = str | None
 _Int = int | None
 _Float = float | None
@@ -97,6 +97,8 @@ def run(
     reasoning_effort: _Text = None,
     enable_thinking: Annotated[_Flag, Option("--enable-thinking/--no-enable-thinking", "--enable-reasoning")] = None,
     extra_body: Annotated[_Text, Option(help="Further request fields, as a JSON object.")] = None,
+    api_format: Annotated[_Text, Option(help="chat_completions (the default) or responses.")] = None,
+    batch: Annotated[_Flag, Option("--batch", help="Go through the provider's Batch API.")] = None,
     concurrency: Annotated[_Int, Option(
         "--concurrency", "--parallel-runs", "--batch-size", "--parallel", "--max-workers",
         help="Requests at once, or a local model's batch. Default: 8.",

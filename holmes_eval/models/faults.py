@@ -37,8 +37,9 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         return max(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0.0)
     return None
 
-# %% ../../nbs/source/models/04_faults.ipynb #c356b5c9
-_ADAPTABLE = ("max_tokens", "max_completion_tokens", "temperature", "top_p", "seed", "reasoning_effort")
+# %% ../../nbs/source/models/04_faults.ipynb #8a6028c1
+_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_ADAPTABLE = (*_TOKEN_LIMITS, "temperature", "top_p", "seed", "reasoning_effort", "reasoning")
 _REFUSED = re.compile(
     r"unsupported|not support|n't support|unrecogni[sz]ed|unknown (?:param|field|arg)|unexpected|deprecated"
     r"|not (?:permitted|allowed|accepted)|only (?:the default|be set|1)|extra.(?:inputs|forbidden)"
@@ -71,7 +72,7 @@ def _kind(status: int, words: str, wait: float | None) -> _Kind:
         return "busy"
     return "passing" if status in (200, 408, 409, 425) or status >= 500 else "case"
 
-# %% ../../nbs/source/models/04_faults.ipynb #d96c88b0
+# %% ../../nbs/source/models/04_faults.ipynb #03645ef5
 def _error_in(body: Any) -> Any:
     "What is wrong with the body of a 200; None if it is a completion."
     match body:
@@ -81,7 +82,9 @@ def _error_in(body: Any) -> Any:
             return error
         case {"choices": [{"finish_reason": "error" | "insufficient_system_resource" as reason}, *_]}:
             return f"generation ended with {reason!r}"
-        case {"choices": [{"message": dict()}, *_]}:
+        case {"status": "failed" | "cancelled" | "queued" | "in_progress" as status, "output": _}:
+            return f"the response is {status}"
+        case {"choices": [{"message": dict()}, *_]} | {"output": [_, *_]} | {"output": [], "status": "incomplete"}:
             return None
     return "the response holds no choices" if isinstance(body, dict) else "the response is not a JSON object"
 

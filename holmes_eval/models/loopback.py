@@ -17,7 +17,7 @@ from typing import Any
 from ..core.asking import Reply
 from .completions import as_completion, estimate_tokens
 
-# %% ../../nbs/source/models/03_loopback.ipynb #187bf36d
+# %% ../../nbs/source/models/03_loopback.ipynb #501c5b6d
 @dataclass(frozen=True)
 class Raw:
     "An HTTP response, exactly as given."
@@ -29,28 +29,34 @@ class Raw:
 
 def prompt_of(body: Mapping[str, Any]) -> str:
     "All the text in a request's messages."
-    contents = (message["content"] for message in body["messages"])
+    contents = (message["content"] for message in body.get("messages") or body["input"])
     return "\n\n".join(content if isinstance(content, str) else content[0]["text"] for content in contents)
 
 
 def _completed(body: Mapping[str, Any], text: str) -> Raw:
-    usage = {"prompt_tokens": estimate_tokens(prompt_of(body)), "completion_tokens": estimate_tokens(text)}
-    return Raw(200, as_completion(Reply(text, finish_reason="stop", usage=usage)))
+    read, written = estimate_tokens(prompt_of(body)), estimate_tokens(text)
+    if "messages" in body:
+        usage = {"prompt_tokens": read, "completion_tokens": written}
+        return Raw(200, as_completion(Reply(text, finish_reason="stop", usage=usage)))
+    output = [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}]
+    usage = {"input_tokens": read, "output_tokens": written}
+    return Raw(200, {"object": "response", "status": "completed", "output": output, "usage": usage})
 
-# %% ../../nbs/source/models/03_loopback.ipynb #f8a8758b
+# %% ../../nbs/source/models/03_loopback.ipynb #9fed16f3
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: "LoopbackServer"
 
     def do_POST(self) -> None:
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(body)
+        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
-        answer = self.server.respond(body)
+        answer = self.server.route(self.command, self.path, content)
         self.close_connection = answer is None
         if answer is not None:
-            self._send(_completed(body, answer) if isinstance(answer, str) else answer)
+            self._send(answer)
+
+    do_GET = do_POST
 
     def _send(self, raw: Raw) -> None:
         content = json.dumps(raw.body).encode() if isinstance(raw.body, dict) else raw.body
@@ -69,7 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         "Stay quiet."
 
-# %% ../../nbs/source/models/03_loopback.ipynb #26b90c67
+# %% ../../nbs/source/models/03_loopback.ipynb #7d9f8ac1
 class LoopbackServer(ThreadingHTTPServer):
     "Serves `respond` at `url` until it is closed."
 
@@ -82,6 +88,18 @@ class LoopbackServer(ThreadingHTTPServer):
         self.headers: list[dict[str, str]] = []
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def route(self, method: str, path: str, content: bytes) -> Raw | None:
+        "The response to an HTTP request."
+        if method != "POST" or not path.endswith(("/chat/completions", "/responses")):
+            return Raw(404, {"error": {"message": f"There is no {method} {path} here."}})
+        return self.answer(json.loads(content))
+
+    def answer(self, body: dict[str, Any]) -> Raw | None:
+        "The response to one request for a completion."
+        self.requests.append(body)
+        answer = self.respond(body)
+        return _completed(body, answer) if isinstance(answer, str) else answer
 
     def __exit__(self, *exception: object) -> None:
         self.shutdown()

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['evaluate']
 
-# %% ../../nbs/source/runs/10_evaluate.ipynb #31f0b64e
+# %% ../../nbs/source/runs/10_evaluate.ipynb #369e2bd8
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -22,8 +22,9 @@ from ..benchmarks.registry import Dataset, Subject, load_datasets
 from ..core.asking import Approach
 from ..core.errors import InputError, one_of, validating
 from ..core.files import PathLike, file_name
+from ..core.neural import require_neural
 from ..core.progress import progress_bar
-from ..models.completions import Backend, Sampling
+from ..models.completions import ApiFormat, Backend, Sampling
 from ..models.providers import Endpoint, find_endpoint
 from .copies import keep_copies, with_earlier_cases
 from .journal import Journal, JournalWriter, merged_manifest, writing
@@ -50,7 +51,7 @@ def _approaches(
         raise InputError(f"{' and '.join(d.benchmark.name for d in datasets)}: there is no option {min(unused)!r}.")
     return approaches
 
-# %% ../../nbs/source/runs/10_evaluate.ipynb #9f954107
+# %% ../../nbs/source/runs/10_evaluate.ipynb #74fd8f57
 class _Pace(BaseModel):
     limit: int | None = Field(gt=0)
     seed: int
@@ -60,6 +61,8 @@ class _Pace(BaseModel):
     timeout: float = Field(gt=0)
     max_retries: int = Field(ge=0)
     device: str | None
+    batch: bool
+    progress: bool
 
 
 def _part(dataset: Dataset, approach: Approach, pace: _Pace, judge: str | None) -> Part:
@@ -67,7 +70,7 @@ def _part(dataset: Dataset, approach: Approach, pace: _Pace, judge: str | None) 
     repeats = {case.id: pace.repeats for case in spread(offered, pace.limit, pace.seed, pace.shuffle)}
     return new_part(dataset, approach, repeats, judge if judge and dataset.benchmark.review else "")
 
-# %% ../../nbs/source/runs/10_evaluate.ipynb #a8d0df4e
+# %% ../../nbs/source/runs/10_evaluate.ipynb #4a982454
 @dataclass(frozen=True)
 class _Respondent:
     name: str
@@ -79,14 +82,27 @@ class _Respondent:
         base_url = None if self.name.startswith("hf:") else self.endpoint.base_url
         return Model(name=self.name, base_url=base_url, sampling=self.sampling)
 
-    def backend(self, pace: _Pace) -> Backend:
+    def check(self, pace: _Pace) -> None:
+        "Refuse what cannot work, before a folder is made."
+        if not self.name.startswith("hf:"):
+            return self.endpoint.require_key()
+        if pace.batch or self.sampling.api_format != "chat_completions":
+            raise InputError(f"--batch and --api-format are for an endpoint, and {self.name} is a local model.")
+        require_neural(f"The local model {self.name}", "transformers")
+
+    def backend(self, pace: _Pace, journal: JournalWriter, judge: str) -> Backend:
         if self.name.startswith("hf:"):
             from holmes_eval.models.local import LocalBackend
 
             return LocalBackend(self.name.removeprefix("hf:"), self.sampling, pace.concurrency, pace.device)
+        if pace.batch:
+            from holmes_eval.models.batches import BatchBackend
+
+            return BatchBackend(
+                self.name, self.endpoint, self.sampling, journal, judge, pace.max_retries, pace.progress
+            )
         from holmes_eval.models.endpoint import EndpointBackend
 
-        self.endpoint.require_key()
         return EndpointBackend(
             self.name, self.endpoint, self.sampling, pace.concurrency, pace.timeout, pace.max_retries
         )
@@ -98,14 +114,12 @@ def _judge(name: str, beside: Endpoint, base_url: str | None, provider: str | No
         name, beside if endpoint.base_url == beside.base_url and not key else endpoint, Sampling(temperature=0)
     )
 
-# %% ../../nbs/source/runs/10_evaluate.ipynb #1849409e
-def _sit(
-    jobs: Sequence[Job], journal: JournalWriter, backends: Mapping[str, Backend], live: int, progress: bool
-) -> None:
-    "`backends` holds the model's under the empty name, and any judge's under its own."
-    model, *judges = (Caller(backend, journal, name) for name, backend in backends.items())
-    failed = 0
-    with progress_bar(len(jobs), "case", progress) as bar:
+# %% ../../nbs/source/runs/10_evaluate.ipynb #b4f9ccac
+def _sit(jobs: Sequence[Job], journal: JournalWriter, respondents: Mapping[str, _Respondent], pace: _Pace) -> None:
+    "`respondents` holds the model under the empty name, and any judge under its own."
+    model, *judges = (Caller(who.backend(pace, journal, name), journal, name) for name, who in respondents.items())
+    failed, live = 0, 4 * pace.concurrency
+    with progress_bar(len(jobs), "case", pace.progress) as bar:
 
         def on_done(finished: bool) -> None:
             nonlocal failed
@@ -128,29 +142,26 @@ def _carry_out(
     folder: Path,
     wanted: Manifest,
     asked: Sequence[tuple[Part, Dataset, Approach]],
-    backends: Mapping[str, Backend],
+    respondents: Mapping[str, _Respondent],
     pace: _Pace,
     moved: bool,
-    progress: bool,
 ) -> None:
     with writing(folder, wanted, moved) as (manifest, journal):
         keep_copies(folder, (dataset for _, dataset, _ in asked))
-        jobs, started, paid_before = (
-            open_jobs(_as_merged(asked, manifest), journal),
-            time.monotonic(),
-            len(journal.paid),
-        )
+        if not (jobs := open_jobs(_as_merged(asked, manifest), journal)):
+            return
+        started, paid_before = time.monotonic(), len(journal.paid)
         try:
-            _sit(jobs, journal, backends, 4 * pace.concurrency, progress and bool(jobs))
+            _sit(jobs, journal, respondents, pace)
         finally:
-            manifest.seconds += round(time.monotonic() - started, 2) if jobs else 0
+            manifest.seconds += round(time.monotonic() - started, 2)
             with suppress(InputError):  # the disk is full, and that has been said
                 manifest.save(folder)
-        if progress:
+        if pace.progress:
             for line in usage_lines(usage_table(journal.paid[paid_before:], manifest), "new calls"):
                 print(line, file=sys.stderr)
 
-# %% ../../nbs/source/runs/10_evaluate.ipynb #809073a6
+# %% ../../nbs/source/runs/10_evaluate.ipynb #d36314ef
 @overload
 def evaluate(benchmark: Subject, model: str, *, dry_run: Literal[True], **settings: Any) -> Preview: ...
 @overload
@@ -162,6 +173,7 @@ def evaluate(
     limit: int | None = None, seed: int = 0, shuffle: bool = True, repeats: int = 1,
     temperature: float | None = None, top_p: float | None = None, max_tokens: int | None = None,
     sampling_seed: int | None = None, reasoning_effort: str | None = None, extra_body: Mapping[str, Any] | None = None,
+    api_format: ApiFormat = "chat_completions", batch: bool = False,
     concurrency: int = 8, timeout: float = 600, max_retries: int = 5, device: str | None = None,
     judge_model: str | None = None, judge_base_url: str | None = None, judge_provider: str | None = None,
     judge_api_key: str | None = None, prices: Mapping[str, float] | None = None,
@@ -196,6 +208,7 @@ def evaluate(
         journal = Journal(folder)
         manifest = merged_manifest(folder, wanted, journal, endpoint_moved)
         return run_to_end(preview(open_jobs(_as_merged(asked, manifest), journal), journal, manifest.prices))
-    backends = {name: respondent.backend(pace) for name, respondent in {"": tested, **judges}.items()}
-    _carry_out(folder, wanted, asked, backends, pace, endpoint_moved, progress)
+    for respondent in (respondents := {"": tested, **judges}).values():
+        respondent.check(pace)
+    _carry_out(folder, wanted, asked, respondents, pace, endpoint_moved)
     return Run(folder)

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['text_checksum', 'Slot', 'Call', 'Journal', 'JournalWriter', 'merged_manifest', 'writing']
 
-# %% ../../nbs/source/runs/03_journal.ipynb #85a41868
+# %% ../../nbs/source/runs/03_journal.ipynb #b1dd185d
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 from ..core.asking import Attempt, Findings, Message, Reply
 from ..core.errors import InputError
 from ..core.grades import Gap
-from ..models.completions import Exchange, read_reply, was_clipped
+from ..models.completions import Batch, Exchange, read_reply, was_clipped
 from .log import LogWriter, read_log, warn_of_damage
 from .manifest import Manifest, checksum, extended, read_manifest
 
@@ -47,7 +47,7 @@ class Call:
     def clipped(self) -> bool:
         return was_clipped(sum(len(message.content) for message in self.messages), self.reply)
 
-# %% ../../nbs/source/runs/03_journal.ipynb #7fe1be78
+# %% ../../nbs/source/runs/03_journal.ipynb #4e3c3ff3
 class Journal:
     "What a run folder has on record."
 
@@ -59,6 +59,7 @@ class Journal:
         self.attempts: dict[Slot, Attempt] = {}
         self.reviews: dict[tuple[Slot, str], Findings] = {}  # by slot and judge
         self.failures: dict[tuple[Slot, str], tuple[Gap, str]] = {}
+        self.batches: dict[str, Batch] = {}  # by file id
         for number, record in read_log(self.path):
             try:
                 self._apply(record)
@@ -76,6 +77,8 @@ class Journal:
             call = Call(messages, read_reply(record["response"], record["key"]), record["sent"], record["judge"])
             self.calls[record["key"]] = call
             self.paid.append(call)
+        elif record["type"] == "batch":
+            self.batches[record["file_id"]] = Batch(**{name: record[name] for name in record.keys() - {"type"}})
         else:
             self._apply_to(Slot(*(record[name] for name in Slot._fields)), record)
 
@@ -88,7 +91,7 @@ class Journal:
         elif record["type"] == "failure":
             self.failures[slot, record["judge"]] = record["outcome"], record["message"]
 
-# %% ../../nbs/source/runs/03_journal.ipynb #70ea7d60
+# %% ../../nbs/source/runs/03_journal.ipynb #64c7cdeb
 text_checksum = lru_cache(maxsize=256)(checksum)
 
 
@@ -128,10 +131,13 @@ class JournalWriter(Journal):
     def add_failure(self, slot: Slot, judge: str, outcome: Gap, message: str) -> None:
         self._add("failure", **slot._asdict(), judge=judge, outcome=outcome, message=message)
 
+    def add_batch(self, batch: Batch) -> None:
+        self._add("batch", **asdict(batch))
+
     def close(self) -> None:
         self._log.close()
 
-# %% ../../nbs/source/runs/03_journal.ipynb #69498876
+# %% ../../nbs/source/runs/03_journal.ipynb #e2492f33
 def merged_manifest(folder: Path, wanted: Manifest, journal: Journal, moved: bool = False) -> Manifest:
     "The folder's manifest with `wanted` added to it. Writes nothing."
     if not (folder / "run.json").exists():
@@ -142,6 +148,8 @@ def merged_manifest(folder: Path, wanted: Manifest, journal: Journal, moved: boo
         return wanted
     old = read_manifest(folder)
     answered: set[object] = {call.judge for call in journal.paid} | {slot[:3] for slot in journal.attempts}
+    if owed := {batch.judge for batch in journal.batches.values() if not batch.ended or batch.spare}:
+        answered |= owed | {part.work for part in old.parts}
     reviewed = {slot[:3] for slot, _ in journal.reviews}
     unreviewed = ((slot, "") for slot in journal.attempts if slot[:3] not in reviewed)
     tried: dict[tuple[str, str, str, str], dict[str, int]] = {}

@@ -5,14 +5,16 @@
 # %% auto #0
 __all__ = ['remembering', 'Caller']
 
-# %% ../../nbs/source/runs/04_memory.ipynb #2b0bde78
+# %% ../../nbs/source/runs/04_memory.ipynb #8a4f0c2c
 import asyncio
 import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..core.asking import Ask, Message, Reply
-from ..models.completions import CLIPPED_REMEDY, Backend
+from ..core.errors import InputError
+from ..models.completions import CLIPPED_REMEDY, Backend, Batching, Exchange
 from .journal import Journal, JournalWriter, Slot, text_checksum
 from .manifest import checksum
 
@@ -40,16 +42,39 @@ def remembering(journal: Journal, slot: Slot, judge: str, fetch: _Fetch) -> Ask:
 
     return ask
 
-# %% ../../nbs/source/runs/04_memory.ipynb #742a84de
+# %% ../../nbs/source/runs/04_memory.ipynb #9794e178
 class Caller:
     "Makes journalled calls to one model."
 
     def __init__(self, backend: Backend, journal: JournalWriter, judge: str = "") -> None:
         self.backend, self._journal, self._judge, self._warned = backend, journal, judge, False
         self._in_flight: dict[str, asyncio.Task[Reply]] = {}
+        self._batched = {key: batch for batch in journal.batches.values() for key in (*batch.keys, *batch.spare)}
+        self.waiting = Counter[Slot]()  # the calls that each slot is waiting for
 
     def ask_for(self, slot: Slot) -> Ask:
-        return remembering(self._journal, slot, self._judge, self._fetch)
+        def arrived(_: object) -> None:
+            self.waiting[slot] -= 1
+            if not self.waiting[slot]:
+                del self.waiting[slot]
+
+        def fetch(key: str, about: dict[str, Any], messages: Sequence[Message]) -> asyncio.Task[Reply]:
+            self.waiting[slot] += 1
+            (task := self._fetch(key, about, messages)).add_done_callback(arrived)
+            return task
+
+        return remembering(self._journal, slot, self._judge, fetch)
+
+    async def _complete(self, key: str, messages: Sequence[Message]) -> Exchange:
+        if batch := self._batched.pop(key, None):
+            batch = self._journal.batches[batch.file_id]
+            if key in batch.spare and key not in self._journal.calls:
+                return Exchange(batch.spare[key], batch.sent)
+            if not batch.ended and not isinstance(self.backend, Batching):
+                raise InputError(
+                    "Some of these requests are in a batch that is under way. Add --batch to collect them."
+                )
+        return await self.backend.complete(messages, key)
 
     def _fetch(self, key: str, about: dict[str, Any], messages: Sequence[Message]) -> asyncio.Task[Reply]:
         if key not in self._in_flight:
@@ -59,7 +84,7 @@ class Caller:
 
     async def _call(self, key: str, about: dict[str, Any], messages: Sequence[Message]) -> Reply:
         try:
-            call = self._journal.add_call(key, about, messages, await self.backend.complete(messages))
+            call = self._journal.add_call(key, about, messages, await self._complete(key, messages))
         finally:
             del self._in_flight[key]
         if call.clipped and not self._warned:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['T', 'Job', 'open_jobs', 'work_through', 'run_to_end']
 
-# %% ../../nbs/source/runs/08_runner.ipynb #f6f35f5d
+# %% ../../nbs/source/runs/08_runner.ipynb #96bd40a8
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future, wait
@@ -18,6 +18,7 @@ from ..benchmarks.registry import Dataset
 from ..core.asking import Approach
 from ..core.cases import Case
 from ..core.errors import EndpointError, JudgeFailed, RequestFailed
+from ..models.completions import Batching
 from .journal import Journal, JournalWriter, Slot
 from .manifest import Part
 from .memory import Caller
@@ -60,7 +61,7 @@ async def _do(job: Job, journal: JournalWriter, model: Caller, judge: Caller | N
         return False
     return True
 
-# %% ../../nbs/source/runs/08_runner.ipynb #2728a6f2
+# %% ../../nbs/source/runs/08_runner.ipynb #dbfc2c25
 async def work_through(
     jobs: Sequence[Job],
     journal: JournalWriter,
@@ -76,9 +77,18 @@ async def work_through(
         while waiting:
             on_done(await _do(waiting.pop(), journal, model, judge))
 
-    workers = [asyncio.create_task(worker()) for _ in range(min(live, len(jobs)))]
+    async def dispatch() -> None:
+        while busy := sum(not task.done() for task in workers):
+            if sum(len(caller.waiting) for caller in callers) >= busy:
+                for backend in batching:
+                    backend.send()
+            await asyncio.sleep(0.1)
+
+    batching = [caller.backend for caller in callers if isinstance(caller.backend, Batching)]
+    workers = [asyncio.create_task(worker()) for _ in range(len(jobs) if batching else min(live, len(jobs)))]
+    tasks = [*workers, asyncio.create_task(dispatch())] if batching else workers
     try:
-        await asyncio.gather(*workers)
+        await asyncio.gather(*tasks)
     except EndpointError:
         waiting.clear()
         with suppress(TimeoutError):
@@ -86,9 +96,9 @@ async def work_through(
         await asyncio.wait(workers, timeout=0.2)  # time to file what has just arrived
         raise
     finally:
-        for task in workers:
+        for task in tasks:
             task.cancel()
-        await asyncio.gather(*workers, return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
         for caller in callers:
             await caller.close()
 
