@@ -157,7 +157,7 @@ def test_without_a_judge_the_rest_is_undecided(run, capsys):
         assert run(m) == 1
         table = board(judge="")
         assert (
-            table["nl-base", "Item"] == (4 / 6, 1)
+            table["nl-base", "Item"] == (5 / 6, 1)
             and table["fl-free", "Both"] == (0, 1)
             and table["fl-fixed", "Both"] == (1, 1)
         )

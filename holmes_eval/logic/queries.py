@@ -51,7 +51,7 @@ def meaning(token: str) -> object:
             name += character
     return frozenset(frozenset(filter(None, entry)) for entry in entries)
 
-# %% ../../nbs/source/logic/12_queries.ipynb #011cc832
+# %% ../../nbs/source/logic/12_queries.ipynb #9c3f8f10
 def _instances(query: Query, things: Sequence[str]) -> dict[str, Formula]:
     "The formulas whose truth a query asks about, by the names that its answer uses."
     if query.variable:
@@ -66,9 +66,9 @@ def _braced(entries: Iterable[object]) -> str:
 def _answer(query: Query, situations: Situations, targets: Mapping[str, Formula], max_models: int) -> QueryAnswer:
     names = list(targets)
     if query.kind == "possible":
-        return QueryAnswer(query, "possible" if situations.allow(*query.targets) else "impossible")
+        return QueryAnswer(query, "possible" if situations.allow(query.targets[0]) else "impossible")
     if query.kind == "necessary":
-        return QueryAnswer(query, "unnecessary" if situations.allow(*query.targets, value=False) else "necessary")
+        return QueryAnswer(query, "unnecessary" if situations.allow(query.targets[0], value=False) else "necessary")
     if query.variable and query.kind != "count_true":
         models = [[name] for name in names if situations.allow(targets[name])]
     else:

@@ -100,7 +100,7 @@ class _Table:
             yield [n for n, column in enumerate(columns) if column & first]
             rows &= ~reduce(and_, (column if column & first else ~column for column in columns), rows)
 
-# %% ../../nbs/source/logic/11_situations.ipynb #03d6cf76
+# %% ../../nbs/source/logic/11_situations.ipynb #2af513a2
 Situations: TypeAlias = _Search | _Table
 Result = TypeVar("Result")
 _MAX_PROPOSITIONS = 14
@@ -132,4 +132,5 @@ def explore(
     "`study(situations, *arguments)`, which may ask about the `claims`. Raises `Stopped` if a worker has to be stopped."
     if (names := _few_propositions([*premises, *claims])) is not None:
         return study(_Table(premises, names), *arguments)
-    return in_worker(_searched, premises, claims, limits.effort, study, *arguments, limits=limits)
+    result: Result = in_worker(_searched, premises, claims, limits.effort, study, *arguments, limits=limits)
+    return result

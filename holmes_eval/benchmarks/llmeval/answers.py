@@ -68,33 +68,35 @@ def _text(value: Any) -> str:
     text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return text.strip() if re.search(r"[^\s.。…?？;；,，\-]", text) else ""
 
-# %% ../../../nbs/source/benchmarks/llmeval/03_answers.ipynb #8a743e87
+# %% ../../../nbs/source/benchmarks/llmeval/03_answers.ipynb #6c2c38ff
 _NUMBERED = re.compile(r"(?:q|question|sub_?q(?:uestion)?|问题|第)?[ _]?(\d{1,3})[问题.]?", re.IGNORECASE)
 
 
 def _answers_in(value: Any, count: int, depth: int = 0) -> list[str] | None:
     if isinstance(value, list):
-        return [_text(part) for part in value] if len(value) == count else None
+        texts = [_text(part) for part in value]
+        return texts if len(texts) == count else ["；".join(filter(None, texts))] if count == 1 else None
     if not isinstance(value, Mapping) or depth > 3:
         return None
     if count == 1 and (answer := member(value, "answer", "答案")) is not None:
         return [_text(answer)]
     if numbered := {int(key[1]): value[key.string] for key in map(_NUMBERED.fullmatch, map(str, value)) if key}:
-        return [_text(numbered.get(n)) for n in range(1, count + 1)]
+        return _answers_in([numbered.get(n) for n in (sorted(numbered) if count == 1 else range(1, count + 1))], count)
     inner = member(value, "answers", "predictions", "answer", "答案")
     return _answers_in(next(iter(value.values())) if inner is None and len(value) == 1 else inner, count, depth + 1)
 
 
 def _read(reply: str, count: int) -> list[str] | None:
     "An answer, perhaps empty, for each of `count` questions. None if the reply breaks off."
-    with suppress(ValueError, RecursionError):
-        if whole := _answers_in(json.loads(re.sub(r"^```\w*|```$", "", visible_text(reply))), count):
-            return whole
     for found in json_objects(reply):
         if found.value is None:
             return None
         if answers := _answers_in(found.value, count):
             return answers
+    text = visible_text(reply)
+    if bare_list := re.search(r"\A(?:```\w*\s*)?\[|\[(?=\s*[{\"])", text):
+        with suppress(ValueError, RecursionError):
+            return _answers_in(json.JSONDecoder().raw_decode(text, bare_list.end() - 1)[0], count) or [""] * count
     return [""] * count
 
 # %% ../../../nbs/source/benchmarks/llmeval/03_answers.ipynb #050b7b21

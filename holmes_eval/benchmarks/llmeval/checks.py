@@ -106,8 +106,9 @@ def _check_premises(mode: str, formula: Formula, candidate: Formalization) -> Ch
     relation = "is equivalent to" if mode == "equiv" else "reads"
     return Checked("pass" if found else "fail", f"{'One' if found else 'No'} premise {relation} {formula}.")
 
-# %% ../../../nbs/source/benchmarks/llmeval/05_checks.ipynb #06c29bbe
-_SERVED_BY = {kind: [kind] for kind in get_args(Kind)} | {"count_models": ["count_models", "enumerate_models"]}
+# %% ../../../nbs/source/benchmarks/llmeval/05_checks.ipynb #af47b745
+_SERVED_BY: dict[str, list[Kind]] = {kind: [kind] for kind in get_args(Kind)}
+_SERVED_BY["count_models"].append("enumerate_models")
 
 
 def _puts(candidate: Formalization, query: Query) -> bool:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['review_formalization', 'grade_formalization']
 
-# %% ../../../nbs/source/benchmarks/llmeval/07_results.ipynb #d44d9b87
+# %% ../../../nbs/source/benchmarks/llmeval/07_results.ipynb #60cce0ca
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,7 +15,7 @@ from .candidates import NoCandidate, read_candidate, shown
 from .cases import Puzzle
 from .rubrics import asks_golds_queries, mark, prefilter
 from ...core.asking import Ask, Attempt, Findings
-from ...core.grades import Grade
+from ...core.grades import Grade, Outcome
 from ...logic.formalizations import Formalization
 from ...logic.queries import QueryAnswer, Solution, meaning, solve
 from ...logic.workers import in_background
@@ -108,7 +108,7 @@ def _without_judge(case: Puzzle, attempt: Attempt) -> Findings:
         return {"failure": cause.failure, "error": str(cause)}
     return _findings(*_by_solver(case, problem), prefilter(case, problem).atoms)
 
-# %% ../../../nbs/source/benchmarks/llmeval/07_results.ipynb #496e1853
+# %% ../../../nbs/source/benchmarks/llmeval/07_results.ipynb #b6e9b873
 def grade_formalization(case: Puzzle, attempt: Attempt, review: Findings | None) -> Grade:
     "The grade of a candidate, with the columns `z3` and `rubric`. Without a review, only the solver decides."
     review = review or _without_judge(case, attempt)
@@ -124,5 +124,5 @@ def grade_formalization(case: Puzzle, attempt: Attempt, review: Findings | None)
         "judged": rests_on_judge(decisions.values()),
     }
     correct = all_pass(decisions.values())
-    outcome = review["failure"] or ("undecided" if correct is None else "answered")
+    outcome: Outcome = review["failure"] or ("undecided" if correct is None else "answered")
     return Grade(outcome, review["tokens"], correct, correct, scores, explained(decisions))
