@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .core.errors import InputError as InputError
     from .core.grades import Grade as Grade
     from .logic.entailment import entails as entails
+    from .logic.queries import solve as solve
     from .runs.evaluate import evaluate as evaluate
     from .runs.exporting import export_run as export_run
     from .runs.importing import import_run as import_run
@@ -29,6 +30,7 @@ _MODULES = {
     "import_run": "runs.importing",
     "export_run": "runs.exporting",
     "entails": "logic.entailment",
+    "solve": "logic.queries",
     "Run": "runs.run",
     "Case": "core.cases",
     "Grade": "core.grades",

@@ -20,15 +20,20 @@ from ..core.errors import InputError, one_of
 from ..core.files import PathLike
 from ..core.grades import Grade
 
-# %% ../../nbs/source/benchmarks/03_registry.ipynb #a35e494c
+# %% ../../nbs/source/benchmarks/03_registry.ipynb #cc12e93d
 BENCHMARKS: dict[str, str | Benchmark[Any]] = {
     "holmes-law": "holmes_eval.benchmarks.holmes.law:LAW",
     "holmes-finance": "holmes_eval.benchmarks.holmes.finance:FINANCE",
     "folio": "holmes_eval.benchmarks.folio.benchmark:FOLIO",
     "folio-v0": "holmes_eval.benchmarks.folio.benchmark:FOLIO_V0",
+    "llmeval-nl-base": "holmes_eval.benchmarks.llmeval.stages:NL_BASE",
+    "llmeval-nl-hard": "holmes_eval.benchmarks.llmeval.stages:NL_HARD",
+    "llmeval-fl-free": "holmes_eval.benchmarks.llmeval.stages:FL_FREE",
+    "llmeval-fl-fixed": "holmes_eval.benchmarks.llmeval.stages:FL_FIXED",
 }
 SUITES = {
     "holmes": ("holmes-law", "holmes-finance"),
+    "llmeval": ("llmeval-nl-base", "llmeval-nl-hard", "llmeval-fl-free", "llmeval-fl-fixed"),
 }
 POOLED_SUITES = ("holmes",)  # those whose paper gives one accuracy over all their cases
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['save_attempts', 'Result', 'Run', 'open_run']
 
-# %% ../../nbs/source/runs/07_run.ipynb #28adac2b
+# %% ../../nbs/source/runs/07_run.ipynb #6f4f4aee
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -23,6 +23,7 @@ from ..core.cases import Case, text_panel
 from ..core.errors import InputError
 from ..core.files import PathLike
 from ..core.grades import Grade
+from ..metrics.agreement import judge_agreement
 from ..models.completions import USAGE_COLUMNS, Exchange, as_completion
 from .journal import Journal, Slot, writing
 from .manifest import Manifest, Model, Part, Prices, checksum, data_checksum, new_part, read_manifest
@@ -175,7 +176,7 @@ class _Graded:
             scores[name] = pd.Series([row[name] for row in rows], dtype=object)
         return scores.astype(dict.fromkeys(["tokens", *USAGE_COLUMNS], float))
 
-# %% ../../nbs/source/runs/07_run.ipynb #b405edf7
+# %% ../../nbs/source/runs/07_run.ipynb #87ea57e2
 class Run(_Graded):
     "The results in a run folder, as they stood when it was opened."
 
@@ -192,11 +193,13 @@ class Run(_Graded):
         return summarize(self._scores, {suite: SUITES[suite] for suite in POOLED_SUITES if overall})
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        "The benchmarks' further tables, by title."
+        "The benchmarks' further tables, by title; and Cohen's kappa, if several judges saw the same replies."
         pieces: dict[str, list[pd.DataFrame]] = {}
         for (_, dataset, _), (_, rows) in zip(self._parts, self._scores.groupby(IDENTITY, sort=False), strict=True):
             for title, table in (dataset.benchmark.tables(rows) if dataset.benchmark.tables else {}).items():
                 pieces.setdefault(title, []).append(table)
+        if len(agreement := judge_agreement(self._scores)):
+            pieces["Agreement between judges (Cohen's kappa)"] = [agreement.drop(columns="model")]
         return {title: pd.concat(tables) for title, tables in pieces.items()}
 
     def usage(self) -> pd.DataFrame:
