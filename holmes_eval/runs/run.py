@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['save_attempts', 'Result', 'Run', 'open_run']
 
-# %% ../../nbs/source/runs/07_run.ipynb #6f4f4aee
+# %% ../../nbs/source/runs/07_run.ipynb #e2c469c7
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -25,19 +25,21 @@ from ..core.files import PathLike
 from ..core.grades import Grade
 from ..metrics.agreement import judge_agreement
 from ..models.completions import USAGE_COLUMNS, Exchange, as_completion
+from .copies import copied_dataset, keep_copies, with_earlier_cases
 from .journal import Journal, Slot, writing
 from .manifest import Manifest, Model, Part, Prices, checksum, data_checksum, new_part, read_manifest
 from .summary import IDENTITY, readable, summarize
 from .usage import call_cautions, priced, usage_lines, usage_table
 
-# %% ../../nbs/source/runs/07_run.ipynb #843b654d
+# %% ../../nbs/source/runs/07_run.ipynb #a2bc35f8
 def save_attempts(
     folder: Path, model: str, dataset: Dataset, approach: Approach, attempts: Mapping[tuple[str, int], Attempt | None]
 ) -> None:
     "File finished attempts, by case id and repeat. None marks a case that should have one and does not."
     repeats = {id: repeat + 1 for id, repeat in sorted(attempts, key=lambda place: place[1])}
-    part = new_part(dataset, approach, repeats)
+    part = new_part(dataset := with_earlier_cases(folder, dataset), approach, repeats)
     with writing(folder, Manifest(model=Model(name=model), parts=[part])) as (_, journal):
+        keep_copies(folder, [dataset])
         for (id, repeat), attempt in attempts.items():
             slot = Slot(*part.work, id, repeat)
             if attempt is None or journal.attempts.get(slot) == attempt:
@@ -139,7 +141,7 @@ def _part_notes(part: Part, dataset: Dataset, results: list[Result]) -> Iterator
     if dataset.benchmark.notice:
         yield dataset.benchmark.notice
 
-# %% ../../nbs/source/runs/07_run.ipynb #057a2862
+# %% ../../nbs/source/runs/07_run.ipynb #35c0f8bc
 class _Graded:
     "The graded contents of a run folder."
 
@@ -150,9 +152,8 @@ class _Graded:
 
     def _dataset(self, part: Part) -> Dataset:
         stored = self.folder / part.data if part.data else None
-        dataset = load_dataset(
-            part.benchmark, part.split, self._data or (stored if stored and stored.exists() else None)
-        )
+        data = self._data or (stored if stored and stored.exists() else None)
+        dataset = copied_dataset(self.folder, part) if part.has_copy else load_dataset(part.benchmark, part.split, data)
         if lost := part.repeats.keys() - {case.id for case in dataset.cases}:
             raise InputError(
                 f"{self.folder} has case {min(lost)}, which this data of {part.benchmark} lacks. Give --data."
