@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_SEARCHED', 'T', 'visible_text', 'plain_text', 'Statement', 'final_statement', 'last_word', 'read_phrase',
-           'read_answer', 'read_amount']
+           'read_answer', 'final_answer', 'read_amount']
 
 # %% ../../nbs/source/core/07_answers.ipynb #a709c3a3
 import math
@@ -108,7 +108,7 @@ def final_statement(reply: str) -> Statement | None:
     last_sentence = re.split(r"(?<=[.!?]) ", last_line)[-1]
     return Statement(last_sentence, "") if _CONCLUDING.match(last_sentence) else None
 
-# %% ../../nbs/source/core/07_answers.ipynb #e188b316
+# %% ../../nbs/source/core/07_answers.ipynb #33a2ab5d
 T = TypeVar("T")
 _CORRECTION = re.compile(
     r"\b(?:(?:no,? )?wait|actually|correction|corrected|on (?:second thoughts?|reflection)|sorry|oops|i mean[t]?"
@@ -152,6 +152,11 @@ def read_answer(reply: str, read: Callable[[str], T | None]) -> T | None:
     "The model's last word, as `read` understands it. None if it has none."
     statement = final_statement(reply)
     return last_word(read_phrase(statement.text, read), statement.afterthought, read) if statement else None
+
+
+def final_answer(reply: str) -> str | None:
+    "The text of a reply's final answer: outside its thinking, without markup, after any correction."
+    return read_answer(reply, lambda phrase: phrase.strip(" .,:;!。—–\n") or None)
 
 # %% ../../nbs/source/core/07_answers.ipynb #d4b7c742
 _NUMBER = re.compile(
