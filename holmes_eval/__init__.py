@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from .benchmarks.registry import grade as grade
     from .benchmarks.registry import load as load
     from .benchmarks.registry import save as save
+    from .benchmarks.tracing import trace_metrics as trace_metrics
     from .core.cases import Case as Case
     from .core.errors import EndpointError as EndpointError
     from .core.errors import HolmesError as HolmesError
     from .core.errors import InputError as InputError
     from .core.grades import Grade as Grade
     from .logic.entailment import entails as entails
+    from .metrics.means import trace_means as trace_means
     from .runs.evaluate import evaluate as evaluate
     from .runs.exporting import export_run as export_run
     from .runs.importing import import_run as import_run
@@ -26,6 +28,8 @@ _MODULES = {
     "load": "benchmarks.registry",
     "save": "benchmarks.registry",
     "grade": "benchmarks.registry",
+    "trace_metrics": "benchmarks.tracing",
+    "trace_means": "metrics.means",
     "evaluate": "runs.evaluate",
     "open_run": "runs.run",
     "import_run": "runs.importing",

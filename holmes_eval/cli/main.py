@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/source/cli/20_main.ipynb #05ce29db
+# %% ../../nbs/source/cli/20_main.ipynb #c89a6376
 import io
 import sys
 import warnings
@@ -19,13 +19,15 @@ from .importing import import_replies
 from .listing import list_names
 from .printing import show
 from .run import run
+from .score import score
 from .solve import solve
 from ..core.errors import HolmesError, InputError
 
-# %% ../../nbs/source/cli/20_main.ipynb #ec9429c3
+# %% ../../nbs/source/cli/20_main.ipynb #be9af112
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": demo,
     "run": run,
+    "score": score,
     "solve": solve,
     "import": import_replies,
     "export": export,

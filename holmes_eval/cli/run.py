@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['run']
 
-# %% ../../nbs/source/cli/02_run.ipynb #e92c4958
+# %% ../../nbs/source/cli/02_run.ipynb #3df4eff1
 import json
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +13,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from .printing import AsJson, DataPath, show, show_run
+from .score import Metrics, NoBert, check_metrics, gather_metrics, score_runs
 from ..core.errors import InputError
 
 # %% ../../nbs/source/cli/02_run.ipynb #7db8e8c6
@@ -36,11 +37,15 @@ def _arguments(flags: dict[str, Any]) -> dict[str, Any]:
         given[name] = [part for text in given[name] for part in text.replace(",", " ").split()]
     return {**given, "prices": prices}
 
-# %% ../../nbs/source/cli/02_run.ipynb #e643f121
-def _evaluate(benchmarks: list[str], as_json: bool, dry_run: bool, **flags: Any) -> int:
+# %% ../../nbs/source/cli/02_run.ipynb #143f12e0
+def _evaluate(
+    benchmarks: list[str], as_json: bool, dry_run: bool, metrics: Metrics, no_bert: bool, **flags: Any
+) -> int:
     from holmes_eval.benchmarks.registry import BENCHMARKS, SUITES
     from holmes_eval.runs.evaluate import evaluate
 
+    benchmarks, metrics = gather_metrics(benchmarks, metrics)
+    check_metrics(metrics, no_bert)
     if parts := flags["only"] or flags["skip"]:  # in `--only a b`, b arrives as a benchmark
         parts += [name for name in benchmarks[1:] if name not in {*BENCHMARKS, *SUITES}]
         benchmarks = [name for name in benchmarks if name not in parts]
@@ -54,12 +59,15 @@ def _evaluate(benchmarks: list[str], as_json: bool, dry_run: bool, **flags: Any)
         show(json.dumps(totals) if as_json else preview)
         return 0
     run = evaluate(benchmarks, **_arguments(flags))
-    show_run(run, as_json)
+    if metrics:
+        score_runs([run], metrics, no_bert, as_json, device=flags["device"])
+    else:
+        show_run(run, as_json)
     to_finish = "" if run.complete else " Repeat the command that left a gap, and it asks only for what is missing."
     show(f"Replies are in {run.folder}.{to_finish}", error=True)
     return int(not run.complete)
 
-# %% ../../nbs/source/cli/02_run.ipynb #f4a1a16f
+# %% ../../nbs/source/cli/02_run.ipynb #f2a727f4
 _Text = str | None
 _Int = int | None
 _Float = float | None
@@ -103,7 +111,7 @@ def run(
     )] = None,
     timeout: Annotated[_Float, Option("--timeout", "--timeout-sec", help="Seconds for a call. Default: 600.")] = None,
     max_retries: Annotated[_Int, Option(help="Retries of a failed request. Default: 5.")] = None,
-    device: Annotated[_Text, Option(help="For a local model: cpu, cuda, mps. Default: the best.")] = None,
+    device: Annotated[_Text, Option(help="For a local model and encoders: cpu, cuda, mps.")] = None,
     judge_model: Annotated[_Text, Option(help="For a benchmark that needs a judge.")] = None,
     judge_base_url: Annotated[_Text, Option(help="Default: the model's endpoint.")] = None,
     judge_provider: _Text = None,
@@ -113,6 +121,8 @@ def run(
     price_cached: Annotated[_Float, Option(help="Dollars for a million cached prompt tokens.")] = None,
     endpoint_moved: Annotated[bool, Option("--endpoint-moved", help="Accept a new address for this model.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show a prompt and count requests; send nothing.")] = False,
+    metrics: Metrics = None,
+    no_bert: NoBert = False,
     as_json: AsJson = False,
 ) -> int:  # fmt: skip
     "Ask a model, grade its replies and print the summary. Run it again to resume."

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['save_attempts', 'Result', 'Run', 'open_run']
 
-# %% ../../nbs/source/runs/07_run.ipynb #94da210f
+# %% ../../nbs/source/runs/07_run.ipynb #376ff5eb
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
@@ -23,11 +23,14 @@ from ..core.cases import Case, text_panel
 from ..core.errors import InputError
 from ..core.files import PathLike
 from ..core.grades import Grade
+from ..metrics.encoders import Encoders
+from ..metrics.means import readable_means, trace_means
 from ..models.completions import USAGE_COLUMNS, Exchange, as_completion
 from .copies import copied_dataset, keep_copies, with_earlier_cases
 from .journal import Journal, Slot, writing
 from .manifest import Manifest, Model, Part, Prices, checksum, data_checksum, new_part, read_manifest
 from .summary import IDENTITY, readable, summarize
+from .trace_store import Replied, StoredMetrics, store_metrics, stored_metrics
 from .usage import call_cautions, priced, usage_lines, usage_table
 
 # %% ../../nbs/source/runs/07_run.ipynb #a2bc35f8
@@ -176,8 +179,29 @@ class _Graded:
             scores[name] = pd.Series([row[name] for row in rows], dtype=object)
         return scores.astype(dict.fromkeys(["tokens", *USAGE_COLUMNS], float))
 
-# %% ../../nbs/source/runs/07_run.ipynb #b405edf7
-class Run(_Graded):
+# %% ../../nbs/source/runs/07_run.ipynb #2cc14d8f
+class _Traced(_Graded):
+    "A run folder's trace metrics."
+
+    def _replied(self) -> list[Replied]:
+        results = (result for *_, results in self._parts for result in results)
+        return [Replied(result.case, result.attempt.reply.text if result.attempt else None) for result in results]
+
+    @cached_property
+    def _traces(self) -> StoredMetrics:
+        return stored_metrics(self.folder, self._replied())
+
+    def add_trace_metrics(self, metrics: str | Iterable[str] | None = None, **options: Any) -> None:
+        "Work out trace metrics and store them in the folder. The arguments are those of `trace_metrics`."
+        self.__dict__.pop("_traces", None)
+        store_metrics(self.folder, self._replied(), metrics, Encoders(**options))
+
+    def trace_means(self) -> pd.DataFrame:
+        "The means of the stored trace metrics, and what each covers. Their values for each case are in `scores`."
+        return trace_means(self._traces.table.join(self._scores[[*IDENTITY, "outcome"]]))
+
+# %% ../../nbs/source/runs/07_run.ipynb #d692c5fc
+class Run(_Traced):
     "The results in a run folder, as they stood when it was opened."
 
     def results(self) -> list[Result]:
@@ -186,7 +210,7 @@ class Run(_Graded):
 
     def scores(self) -> pd.DataFrame:
         "A row for each case, repeat, method and judge. `correct` is missing where there is a gap."
-        return self._scores.copy()
+        return self._scores.join(self._traces.table.drop(columns=self._scores.columns, errors="ignore"))
 
     def summary(self, overall: bool = False) -> pd.DataFrame:
         "A row for each benchmark, method and judge; with `overall`, also one for HOLMES as a whole."
@@ -211,7 +235,7 @@ class Run(_Graded):
 
     def notes(self) -> list[str]:
         "What a reader of the tables should also know."
-        notes = [note for graded in self._parts for note in _part_notes(*graded)]
+        notes = [note for graded in self._parts for note in _part_notes(*graded)] + self._traces.notes
         notes += [*call_cautions(self._journal.paid, self._manifest), *usage_lines(self.usage())]
         return list(dict.fromkeys([*notes, f"Elapsed: {self.seconds:,.1f} s."] if self.seconds else notes))
 
@@ -234,7 +258,8 @@ class Run(_Graded):
         return "".join(tables) + text_panel("Notes", "\n".join(self.notes()))
 
     def _shown(self) -> dict[str, pd.DataFrame]:
-        return {f"Model: {self.model}": readable(self.summary(overall=True)), **self.tables()}
+        traces = {"Trace metrics": readable_means(means)} if len(means := self.trace_means()) else {}
+        return {f"Model: {self.model}": readable(self.summary(overall=True)), **self.tables(), **traces}
 
 # %% ../../nbs/source/runs/07_run.ipynb #6c6976b7
 def _has_labels(table: pd.DataFrame) -> bool:
