@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .benchmarks.registry import grade as grade
     from .benchmarks.registry import load as load
     from .benchmarks.registry import save as save
+    from .benchmarks.tracing import trace_metrics as trace_metrics
     from .core.cases import Case as Case
     from .core.errors import EndpointError as EndpointError
     from .core.errors import HolmesError as HolmesError
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from .core.grades import Grade as Grade
     from .logic.entailment import entails as entails
     from .logic.queries import solve as solve
+    from .metrics.means import trace_means as trace_means
     from .runs.evaluate import evaluate as evaluate
     from .runs.exporting import export_run as export_run
     from .runs.importing import import_run as import_run
@@ -31,6 +33,8 @@ _MODULES = {
     "load": "benchmarks.registry",
     "save": "benchmarks.registry",
     "grade": "benchmarks.registry",
+    "trace_metrics": "benchmarks.tracing",
+    "trace_means": "metrics.means",
     "evaluate": "runs.evaluate",
     "open_run": "runs.run",
     "import_run": "runs.importing",

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/source/cli/20_main.ipynb #7c1fd863
+# %% ../../nbs/source/cli/20_main.ipynb #7cb1b601
 import io
 import sys
 import warnings
@@ -21,15 +21,17 @@ from .listing import list_names
 from .printing import show
 from .reporting import report
 from .run import run
+from .score import score
 from .solve import solve
 from ..core.errors import HolmesError, InputError
 
-# %% ../../nbs/source/cli/20_main.ipynb #0ec3f47a
+# %% ../../nbs/source/cli/20_main.ipynb #d563de15
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": demo,
     "run": run,
     "report": report,
     "compare": compare,
+    "score": score,
     "solve": solve,
     "import": import_replies,
     "export": export,
