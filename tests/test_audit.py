@@ -13,6 +13,9 @@ from holmes_eval.cli.main import main
 from holmes_eval.models.loopback import LoopbackServer
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*differs from the published file")
+
+
 def ids(table, finding):
     return set(table["id"][table["finding"] == finding])
 

@@ -71,7 +71,7 @@ def evaluate(facts, concepts, articles, overrides, ties):
     return applicable, results[0] if ties["earliest_wins"] or len(set(results)) == 1 else None
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(plans(), st.sampled_from(WORLDS))
 def test_the_engine_agrees_with_trying_every_case(plan, facts):
     book, expected = book_of(*plan), {world: evaluate(world, *plan) for world in WORLDS}

@@ -79,6 +79,14 @@ class _Step:
     def articles(self, mention: Word) -> list[str]:
         return [rule.name for rule in self.meant(mention, "defeated") if isinstance(rule, Article)]
 
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #382f64f5
+def _step(text: str, book: RuleBook) -> _Step:
+    numbers = [int(n) for mark in _CITATION.findall(text) for n in re.findall(r"\d+", mark)]
+    body = _CITATION.sub(" ", _NUMBER.sub("", text, count=1) if _NUMBER.match(text) else text)
+    numbers = numbers or [int(n) for n in re.findall(r"\brule (\d{1,9})\b", body, re.I)]
+    words = tagged(body, book)
+    return _Step(book, words, tags(words), [n for n in dict.fromkeys(numbers) if 1 <= n <= len(book.rules)])
+
 # %% ../../nbs/source/metrics/21_step_claims.ipynb #2b473b9f
 class _Said(NamedTuple):
     "A reading, and the place in the step where it ends."
@@ -355,21 +363,13 @@ class _Story:
             survives = name in self.lost | lost_here or bool(others) or (not own and bool(self.triggered or rules))
         return claim._replace(kind="applicable") if survives else claim
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #724890af
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #a456fa77
 class ReadStep(NamedTuple):
     "A step, what it asserts, and the rules that it quotes."
 
     text: str
     readings: tuple[Reading, ...]
     quoted: tuple[int, ...]
-
-
-def _step(text: str, book: RuleBook) -> _Step:
-    numbers = [int(n) for mark in _CITATION.findall(text) for n in re.findall(r"\d+", mark)]
-    body = _CITATION.sub(" ", _NUMBER.sub("", text, count=1) if _NUMBER.match(text) else text)
-    numbers = numbers or [int(n) for n in re.findall(r"\brule (\d{1,9})\b", body, re.I)]
-    words = tagged(body, book)
-    return _Step(book, words, tags(words), [n for n in dict.fromkeys(numbers) if 1 <= n <= len(book.rules)])
 
 
 def _is_a_fact_check(step: _Step) -> bool:

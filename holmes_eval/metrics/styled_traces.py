@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Style', 'TUNED', 'HELD_OUT', 'TracePair', 'trace_pair']
 
-# %% ../../nbs/source/metrics/23_styled_traces.ipynb #1a885bdc
+# %% ../../nbs/source/metrics/23_styled_traces.ipynb #88abc41e
+import re
 from collections.abc import Mapping
 from random import Random
 from typing import NamedTuple, TypeAlias
@@ -162,7 +163,7 @@ HELD_OUT: dict[str, Style] = {
     },
 }
 
-# %% ../../nbs/source/metrics/23_styled_traces.ipynb #7005eb36
+# %% ../../nbs/source/metrics/23_styled_traces.ipynb #34a96c3c
 class TracePair(NamedTuple):
     "A right trace, and one whose step number `wrong_step` is false."
 
@@ -172,7 +173,7 @@ class TracePair(NamedTuple):
 
 
 def _worded(claim: Claim, rule: int | None, style: Style, turn: int) -> str:
-    wordings = style[claim.kind if claim.affirmed else f"not {claim.kind}"].split("|")
+    wordings = re.split(r"(?<=\S)\|(?=\S)", style[claim.kind if claim.affirmed else f"not {claim.kind}"])
     text = wordings[turn % len(wordings)].format(x=spoken(claim.name), y=spoken(claim.over), n=rule)
     return text[0].upper() + text[1:]
 
