@@ -11,22 +11,30 @@ if TYPE_CHECKING:
     from .benchmarks.holmes.law_steps import check_steps as check_steps
     from .benchmarks.registry import grade as grade
     from .benchmarks.registry import load as load
+    from .benchmarks.registry import save as save
     from .core.cases import Case as Case
     from .core.errors import EndpointError as EndpointError
     from .core.errors import HolmesError as HolmesError
     from .core.errors import InputError as InputError
     from .core.grades import Grade as Grade
+    from .logic.entailment import entails as entails
     from .runs.evaluate import evaluate as evaluate
+    from .runs.exporting import export_run as export_run
+    from .runs.importing import import_run as import_run
     from .runs.run import Run as Run
     from .runs.run import open_run as open_run
 
 _MODULES = {
     "load": "benchmarks.registry",
+    "save": "benchmarks.registry",
     "grade": "benchmarks.registry",
     "audit": "benchmarks.auditing",
     "check_steps": "benchmarks.holmes.law_steps",
     "evaluate": "runs.evaluate",
     "open_run": "runs.run",
+    "import_run": "runs.importing",
+    "export_run": "runs.exporting",
+    "entails": "logic.entailment",
     "Run": "runs.run",
     "Case": "core.cases",
     "Grade": "core.grades",

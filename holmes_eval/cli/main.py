@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/source/cli/20_main.ipynb #d490d2a8
+# %% ../../nbs/source/cli/20_main.ipynb #263227f9
 import io
 import sys
 import warnings
@@ -15,15 +15,21 @@ import typer
 
 from .audit import audit
 from .demo import demo
+from .exporting import export
+from .importing import import_replies
 from .listing import list_names
 from .printing import show
 from .run import run
+from .solve import solve
 from ..core.errors import HolmesError, InputError
 
-# %% ../../nbs/source/cli/20_main.ipynb #a1da2ee3
+# %% ../../nbs/source/cli/20_main.ipynb #3961784b
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": demo,
     "run": run,
+    "solve": solve,
+    "import": import_replies,
+    "export": export,
     "audit": audit,
     "list": list_names,
 }
