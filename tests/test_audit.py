@@ -12,7 +12,6 @@ from holmes_eval.benchmarks.registry import find_benchmark
 from holmes_eval.cli.main import main
 from holmes_eval.models.loopback import LoopbackServer
 
-
 pytestmark = pytest.mark.filterwarnings("ignore:.*differs from the published file")
 
 
