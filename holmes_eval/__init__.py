@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from .reporting import report as report
     from .runs.gathering import accuracy_by as accuracy_by
     from .runs.gathering import compare as compare
+    from .benchmarks.auditing import audit as audit
+    from .benchmarks.holmes.law_steps import check_steps as check_steps
     from .benchmarks.registry import grade as grade
     from .benchmarks.registry import load as load
     from .benchmarks.registry import save as save
@@ -35,6 +37,8 @@ _MODULES = {
     "grade": "benchmarks.registry",
     "trace_metrics": "benchmarks.tracing",
     "trace_means": "metrics.means",
+    "audit": "benchmarks.auditing",
+    "check_steps": "benchmarks.holmes.law_steps",
     "evaluate": "runs.evaluate",
     "open_run": "runs.run",
     "import_run": "runs.importing",

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/source/cli/20_main.ipynb #7cb1b601
+# %% ../../nbs/source/cli/20_main.ipynb #8a0de8e8
 import io
 import sys
 import warnings
@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 
 import typer
 
+from .audit import audit
 from .comparing import compare
 from .demo import demo
 from .exporting import export
@@ -25,7 +26,7 @@ from .score import score
 from .solve import solve
 from ..core.errors import HolmesError, InputError
 
-# %% ../../nbs/source/cli/20_main.ipynb #d563de15
+# %% ../../nbs/source/cli/20_main.ipynb #d22eb86d
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": demo,
     "run": run,
@@ -35,6 +36,7 @@ _COMMANDS: dict[str, Callable[..., int]] = {
     "solve": solve,
     "import": import_replies,
     "export": export,
+    "audit": audit,
     "list": list_names,
 }
 
