@@ -7,22 +7,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .benchmarks.auditing import audit as audit
-    from .benchmarks.holmes.law_steps import check_steps as check_steps
-    from .benchmarks.generated.generating import generate as generate
     from . import papers as papers
     from .reporting import report as report
     from .runs.gathering import accuracy_by as accuracy_by
     from .runs.gathering import compare as compare
+    from .benchmarks.auditing import audit as audit
+    from .benchmarks.generated.generating import generate as generate
+    from .benchmarks.holmes.law_steps import check_steps as check_steps
     from .benchmarks.registry import grade as grade
     from .benchmarks.registry import load as load
     from .benchmarks.registry import save as save
+    from .benchmarks.tracing import trace_metrics as trace_metrics
+    from .core.answers import final_answer as final_answer
     from .core.cases import Case as Case
     from .core.errors import EndpointError as EndpointError
     from .core.errors import HolmesError as HolmesError
     from .core.errors import InputError as InputError
     from .core.grades import Grade as Grade
     from .logic.entailment import entails as entails
+    from .logic.queries import solve as solve
+    from .metrics.means import trace_means as trace_means
     from .runs.evaluate import evaluate as evaluate
     from .runs.exporting import export_run as export_run
     from .runs.importing import import_run as import_run
@@ -34,6 +38,9 @@ _MODULES = {
     "save": "benchmarks.registry",
     "generate": "benchmarks.generated.generating",
     "grade": "benchmarks.registry",
+    "final_answer": "core.answers",
+    "trace_metrics": "benchmarks.tracing",
+    "trace_means": "metrics.means",
     "audit": "benchmarks.auditing",
     "check_steps": "benchmarks.holmes.law_steps",
     "evaluate": "runs.evaluate",
@@ -41,6 +48,7 @@ _MODULES = {
     "import_run": "runs.importing",
     "export_run": "runs.exporting",
     "entails": "logic.entailment",
+    "solve": "logic.queries",
     "compare": "runs.gathering",
     "accuracy_by": "runs.gathering",
     "report": "reporting",

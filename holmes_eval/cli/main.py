@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/source/cli/20_main.ipynb #0d91ee62
+# %% ../../nbs/source/cli/20_main.ipynb #fa35b283
 import io
 import sys
 import warnings
@@ -23,16 +23,18 @@ from .listing import list_names
 from .printing import show
 from .reporting import report
 from .run import run
+from .score import score
 from .solve import solve
 from ..core.errors import HolmesError, InputError
 
-# %% ../../nbs/source/cli/20_main.ipynb #838742cc
+# %% ../../nbs/source/cli/20_main.ipynb #7e052fd5
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": demo,
     "run": run,
     "generate": generate,
     "report": report,
     "compare": compare,
+    "score": score,
     "solve": solve,
     "import": import_replies,
     "export": export,
