@@ -174,7 +174,7 @@ def test_a_seed_gives_the_same_bytes(tmp_path):
         subprocess.run(
             [sys.executable, "-c", WRITE_ALL, path], env=os.environ | {"PYTHONHASHSEED": hash_seed}, check=True
         )
-        assert sha256(path.read_bytes()).hexdigest()[:16] == "GOLDEN"
+        assert sha256(path.read_bytes()).hexdigest()[:16] == "6ce35b86bb6a74fb"
     he.save(he.load(path), again := tmp_path / "again.jsonl")
     assert again.read_bytes() == path.read_bytes()
 
@@ -200,7 +200,8 @@ def test_a_seed_gives_the_same_bytes(tmp_path):
         ({"rules": OWN, "depth": 4}, "has depth 1"),
         ({"rules": OWN, "conflicts": 3}, "no case with conflicts 3"),
         ({"rules": OWN, "conflicts": 2}, "at least two possible answers"),
-        ({"rules": 7}, "rules"),
+        ({"rules": 7}, "rules takes the path"),
+        ({"rules": {**OWN, "facts": [{"name": name, "text": "It rained."} for name in OWN["facts"]]}}, "ambiguous"),
     ],
 )
 def test_impossible_settings(settings, words):

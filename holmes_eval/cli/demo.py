@@ -18,12 +18,12 @@ from ..core.cases import Case
 from ..core.errors import EndpointError, InputError
 from ..core.neural import require_neural
 
-# %% ../../nbs/source/cli/03_demo.ipynb #caa1c8ff
+# %% ../../nbs/source/cli/03_demo.ipynb #e7009873
 def _cases() -> Sequence[Case]:
     from holmes_eval.benchmarks.generated.generating import generate
 
-    law = generate("law", n=4, depth=1, conflicts=1, exceptions=1, distractors=0, twins=True)
-    return [*law, *generate("finance", n=3, items=1, question="verdict")]
+    law = generate("law", n=4, depth=1, conflicts=1, exceptions=1, distractors=0, twins="counterfactual")
+    return [*law, *generate("finance", n=2, items=1, question="verdict")]
 
 # %% ../../nbs/source/cli/03_demo.ipynb #dd655f84
 def _save_baselines(out: Path) -> list[Path]:
@@ -48,7 +48,7 @@ def _save_baselines(out: Path) -> list[Path]:
             save_attempts(out / name, f"{name} baseline", dataset, approach, attempts)
     return [out / name for name in names]
 
-# %% ../../nbs/source/cli/03_demo.ipynb #49098afd
+# %% ../../nbs/source/cli/03_demo.ipynb #5a4e34d3
 _MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _NEXT = """
 To evaluate a real model, put its key in .env and run, for instance:
@@ -68,7 +68,7 @@ def demo(out: Annotated[Path, Option(help="The folder for the demo's runs.")] = 
     else:
         show(f"Asking {_MODEL} (a download of 270 MB, once) about newly generated cases.", error=True)
         try:
-            run = evaluate(_cases(), f"hf:{_MODEL}", out=out, temperature=0, max_tokens=160, concurrency=12)
+            run = evaluate(_cases(), f"hf:{_MODEL}", out=out, temperature=0, max_tokens=128, concurrency=8)
         except EndpointError as error:
             why_not = f"{error}\nCheck that huggingface.co can be reached, and run the demo again."
         else:

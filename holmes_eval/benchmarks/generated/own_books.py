@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['MAX_BOOK_CHARACTERS', 'own_book', 'own_code', 'own_decisions']
 
-# %% ../../../nbs/source/benchmarks/generated/06_own_books.ipynb #a42f9680
+# %% ../../../nbs/source/benchmarks/generated/06_own_books.ipynb #6dfd38d3
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ import yaml
 from .dice import Dice
 from .law_books import CASES_PER_BOOK, with_distractors
 from .law_cases import Code, book_factors, code_of
+from .law_text import clause
 from .vocabulary import fresh_terms, listed, words
 from ...core.errors import InputError
 from ...core.files import PathLike, read_json, read_text
@@ -61,7 +63,7 @@ def _read_data(path: Path) -> object:
     except (yaml.YAMLError, RecursionError):
         raise InputError(f"{path} is not valid YAML: it is nested too deeply, or holds control characters.") from None
 
-# %% ../../../nbs/source/benchmarks/generated/06_own_books.ipynb #ea9a2277
+# %% ../../../nbs/source/benchmarks/generated/06_own_books.ipynb #5c2f840d
 def _refuse_gaps(book: RuleBook, source: str) -> None:
     if (facts := undetermined_case(book)) is None:
         return
@@ -84,6 +86,13 @@ def own_book(rules: PathLike | Mapping[str, Any] | RuleBook) -> RuleBook:
     )
     book = read_rule_book(data, source)
     _refuse_gaps(book, source)
+    for words_used, times in Counter(
+        clause(fact, true).lower() for fact in book.facts for true in (True, False)
+    ).items():
+        if times > 1:
+            raise InputError(
+                f"{source}: {words_used!r} words two different things, so a case's text would be ambiguous."
+            )
     for consequence in book.consequences:
         if read_label(consequence, {name: [name] for name in book.consequences}) != consequence:
             raise InputError(f"{source}: a reply of {consequence!r} could not be told from the others. Reword it.")

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from .dice import Dice
 from .vocabulary import capitalized, listed, words
 
-# %% ../../../nbs/source/benchmarks/generated/10_policies.ipynb #2a322994
+# %% ../../../nbs/source/benchmarks/generated/10_policies.ipynb #a98aa0e8
 class Kind(NamedTuple):
     "A kind of expense, in words."
 
@@ -27,7 +27,7 @@ class Kind(NamedTuple):
     scopes: tuple[tuple[str, ...], ...]  # what its cap may depend on
     documents: tuple[str, ...]
 
-
+# %% ../../../nbs/source/benchmarks/generated/10_policies.ipynb #99db4e1d
 KINDS = (
     Kind(
         "lodging",
