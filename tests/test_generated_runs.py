@@ -95,7 +95,7 @@ def test_every_kind_of_case_survives_a_file(name):
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (lambda text: "", "not a set of cases"),
+        (lambda text: "", "is empty"),
         (lambda text: text.replace('"version":1', '"version":2'), "Upgrade holmes_eval"),
         (lambda text: text[:-50], r"line \d+, column"),
         (lambda text: text.replace('"gold":', '"gould":'), r"line \d+: Unknown field 'gould'"),

@@ -39,7 +39,7 @@ def _adapters(kind: type) -> dict[str, Any]:
     types = get_type_hints(kind, localns={"RuleBook": RuleBook})  # Law cases import it only when they need it
     return {field.name: TypeAdapter(types[field.name]) for field in fields(kind)}
 
-# %% ../../nbs/source/benchmarks/06_sets.ipynb #5162ba81
+# %% ../../nbs/source/benchmarks/06_sets.ipynb #794276a7
 SET_FORMAT, SET_VERSION = "holmes_eval cases", 1
 
 
@@ -50,12 +50,14 @@ def _json(value: object) -> str:
 def _written_fields(cases: Sequence[Case], find: _Find) -> Iterator[dict[str, str]]:
     known: dict[tuple[str, int], str] = {}  # cases share the very same objects, so each is written once
     for case in cases:
-        if type(case) is not (kind := _kind_for(find(case.benchmark).grade)):
+        kind = _kind_for(find(case.benchmark).grade)
+        adapters = _adapters(kind)
+        if type(case) is not kind:
             raise InputError(
                 f"Case {case.id} is a {type(case).__name__}, but {case.benchmark} grades a {kind.__name__}."
             )
         written = {}
-        for name, adapter in _adapters(kind).items():
+        for name, adapter in adapters.items():
             if (key := (name, id(value := getattr(case, name)))) not in known:
                 with validating(f"Case {case.id}, {name}"):
                     plain = adapter.dump_python(adapter.validate_python(value), mode="json")

@@ -25,7 +25,7 @@ from ...core.progress import progress_bar
 from ...logic.rule_books import RuleBook
 from ...logic.workers import Stopped
 
-# %% ../../../nbs/source/benchmarks/generated/21_generating.ipynb #0c9ba261
+# %% ../../../nbs/source/benchmarks/generated/21_generating.ipynb #b01a7c20
 GENERATOR_VERSION = 1  # goes up whenever a seed would give other cases
 MAX_CASES = 100_000
 TWINS = ("counterfactual", "invariant")
@@ -49,7 +49,7 @@ def _several(name: str, given: object) -> list[Any]:
     if not values:
         raise InputError(f"{name} is an empty list. Give it a value, or leave it out.")
     if name == "question":
-        return list(dict.fromkeys(one_of(value, ("verdict", "amount"), name) for value in values))
+        return list(dict.fromkeys(one_of(str(value), ("verdict", "amount"), name) for value in values))
     return sorted({_whole(name, value) for value in values})
 
 
