@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .benchmarks.registry import load as load
     from .benchmarks.registry import save as save
     from .benchmarks.tracing import trace_metrics as trace_metrics
+    from .core.answers import final_answer as final_answer
     from .core.cases import Case as Case
     from .core.errors import EndpointError as EndpointError
     from .core.errors import HolmesError as HolmesError
@@ -35,6 +36,7 @@ _MODULES = {
     "load": "benchmarks.registry",
     "save": "benchmarks.registry",
     "grade": "benchmarks.registry",
+    "final_answer": "core.answers",
     "trace_metrics": "benchmarks.tracing",
     "trace_means": "metrics.means",
     "audit": "benchmarks.auditing",

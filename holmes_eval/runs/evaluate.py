@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['evaluate']
 
-# %% ../../nbs/source/runs/10_evaluate.ipynb #369e2bd8
+# %% ../../nbs/source/runs/10_evaluate.ipynb #097e320b
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -31,7 +31,7 @@ from .journal import Journal, JournalWriter, merged_manifest, writing
 from .manifest import Manifest, Model, Part, Prices, new_part
 from .memory import Caller
 from .preview import Preview, preview
-from .run import Run
+from .run import Grader, Run, grader_name
 from .runner import Job, open_jobs, run_to_end, work_through
 from .usage import usage_lines, usage_table
 
@@ -161,7 +161,7 @@ def _carry_out(
             for line in usage_lines(usage_table(journal.paid[paid_before:], manifest), "new calls"):
                 print(line, file=sys.stderr)
 
-# %% ../../nbs/source/runs/10_evaluate.ipynb #d36314ef
+# %% ../../nbs/source/runs/10_evaluate.ipynb #5cdb62b4
 @overload
 def evaluate(benchmark: Subject, model: str, *, dry_run: Literal[True], **settings: Any) -> Preview: ...
 @overload
@@ -177,7 +177,8 @@ def evaluate(
     concurrency: int = 8, timeout: float = 600, max_retries: int = 5, device: str | None = None,
     judge_model: str | None = None, judge_base_url: str | None = None, judge_provider: str | None = None,
     judge_api_key: str | None = None, prices: Mapping[str, float] | None = None,
-    endpoint_moved: bool = False, progress: bool = True, dry_run: bool = False, **options: Any,
+    grader: Grader | None = None, endpoint_moved: bool = False,
+    progress: bool = True, dry_run: bool = False, **options: Any,
 ) -> Run | Preview:  # fmt: skip
     """Ask a model about a benchmark's cases, keep every reply in the folder `out`, and return the graded run.
 
@@ -203,6 +204,7 @@ def evaluate(
         judges[judge_model] = _judge(judge_model, endpoint, judge_base_url, judge_provider, judge_api_key)
     records = {name: judge.record for name, judge in judges.items()}
     wanted = Manifest(model=tested.record, judges=records, parts=[part for part, *_ in asked], prices=price_list)
+    wanted.grader = grader_name(grader)
 
     if dry_run:
         journal = Journal(folder)
@@ -211,4 +213,4 @@ def evaluate(
     for respondent in (respondents := {"": tested, **judges}).values():
         respondent.check(pace)
     _carry_out(folder, wanted, asked, respondents, pace, endpoint_moved)
-    return Run(folder)
+    return Run(folder, grader=grader)

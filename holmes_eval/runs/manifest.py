@@ -79,7 +79,7 @@ def new_part(dataset: Dataset, approach: Approach, repeats: Mapping[str, int], j
         repeats=dict(repeats),
     )
 
-# %% ../../nbs/source/runs/01_manifest.ipynb #ede4cb54
+# %% ../../nbs/source/runs/01_manifest.ipynb #ab438e45
 FORMAT_VERSION = 1
 
 
@@ -108,6 +108,7 @@ class Manifest(BaseModel):
     judges: dict[str, Model] = {}
     parts: list[Part] = []
     prices: Prices | None = None
+    grader: str = ""  # the name of the user's own grading function, which a folder cannot hold
     seconds: float = 0.0  # spent asking, over all sittings
 
     def save(self, folder: Path) -> None:
@@ -154,7 +155,7 @@ def _conflicts(old: Manifest, new: Manifest, answered: Collection[object], moved
             names = f"was {before.prompt!r}, now {part.prompt!r}" if before.prompt != part.prompt else "is reworded"
             yield f"the prompt of {part.benchmark} {names}"
 
-# %% ../../nbs/source/runs/01_manifest.ipynb #7f060bd5
+# %% ../../nbs/source/runs/01_manifest.ipynb #35668dc6
 def extended(
     old: Manifest,
     new: Manifest,
@@ -188,4 +189,4 @@ def extended(
 
     kept = [part for part in parts.values() if not superseded(part)]
     carried = {"judges": old.judges | new.judges, "prices": new.prices or old.prices, "seconds": old.seconds}
-    return new.model_copy(update={"parts": kept, **carried})
+    return new.model_copy(update={"parts": kept, "grader": new.grader or old.grader, **carried})
