@@ -49,10 +49,18 @@ def _text(value: Any) -> str:
         return "\n".join(cell_text(item).strip() for item in value)
     return "\n".join(line.rstrip() for line in cell_text(value).replace("\xa0", " ").strip().splitlines())
 
-# %% ../../../nbs/source/benchmarks/own/01_cases.ipynb #71788354
+# %% ../../../nbs/source/benchmarks/own/01_cases.ipynb #157b3091
 _NUMBER = re.compile(
     r"[-−+]?(?!0\d)(?:\d{1,15}(?:[.,]\d+)?|\d{1,3}(?:[, ']\d{3})+(?:\.\d+)?|\d{1,3}(?:[. ]\d{3})+,\d\d?)"
 )
+_SPREADSHEET_ERROR = r"#(?:N/A|[A-Z/0]{3,6}[!?])"
+_MISSING = rf"n/a|nan|{_SPREADSHEET_ERROR}"
+
+
+def _number(text: str) -> int | float | None:
+    if re.fullmatch(r"-?\d(?:\.\d+)?[eE][-+]\d\d?", text):  # as a spreadsheet writes it
+        return read_amount(float(text))
+    return read_amount(re.sub(r"^(-?0),", r"\1.", text)) if _NUMBER.fullmatch(text) else None
 
 
 def _numbers(cells: Sequence[tuple[str, str]]) -> list[int | float | None]:
@@ -63,20 +71,21 @@ def _numbers(cells: Sequence[tuple[str, str]]) -> list[int | float | None]:
             raise InputError(
                 f"{place}: beside {decimal_comma}, {text} has two readings. Use a point for decimals only."
             )
-    return [read_amount(re.sub(r"^(-?0),", r"\1.", text)) if _NUMBER.fullmatch(text) else None for _, text in cells]
+    return [_number(text) for _, text in cells]
 
 
 def _factors(rows: Sequence[Row]) -> list[dict[str, Factor]]:
     factors: list[dict[str, Factor]] = [{} for _ in rows]
     for name in dict.fromkeys(name for row in rows for name in row.values if name and name not in _COLUMNS):
         cells = [(row.place, _text(row.values.get(name))) for row in rows]
+        cells = [(place, "" if re.fullmatch(_MISSING, text, re.I) else text) for place, text in cells]
         numbers = _numbers(cells)
         numeric = all(number is not None or not text for number, (_, text) in zip(numbers, cells, strict=True))
         for own, number, (_, text) in zip(factors, numbers, cells, strict=True):
             own[name] = number if numeric else {"true": True, "false": False}.get(text.lower(), text or None)
     return factors
 
-# %% ../../../nbs/source/benchmarks/own/01_cases.ipynb #41a3bbb4
+# %% ../../../nbs/source/benchmarks/own/01_cases.ipynb #aba7791e
 _TRUTH = {
     "True": ["true", "wahr", "vrai", "verdadero", "vero"],
     "False": ["false", "falsch", "faux", "falso"],
@@ -91,8 +100,8 @@ _ENTAILMENT = {"entailment": "True", "contradiction": "False", "neutral": "Uncer
 def _case(row: Row, number: int | float | None, yes_or_no: bool, **common: Any) -> Case:
     cells = {name: _text(row.values.get(name)) for name in _COLUMNS}
     answer, premises, conclusion = cells["answer"], cells["premises"], cells["conclusion"]
-    if not answer:
-        raise InputError(f"{row.place}: the answer is empty.")
+    if not answer or re.fullmatch(_SPREADSHEET_ERROR, answer):
+        raise InputError(f"{row.place}: the answer is {answer or 'empty'}.")
     if not (cells["question"] or (premises and conclusion)):
         raise InputError(f"{row.place}: there is no question, and no premises with a conclusion.")
     story = f"premises {sha256(json.dumps(premises).encode()).hexdigest()[:8]}" if premises else ""
