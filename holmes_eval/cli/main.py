@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/source/cli/20_main.ipynb #7c1fd863
+# %% ../../nbs/source/cli/20_main.ipynb #4b69e804
 import io
 import sys
 import warnings
@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 
 import typer
 
+from .audit import audit
 from .comparing import compare
 from .demo import demo
 from .exporting import export
@@ -24,7 +25,7 @@ from .run import run
 from .solve import solve
 from ..core.errors import HolmesError, InputError
 
-# %% ../../nbs/source/cli/20_main.ipynb #0ec3f47a
+# %% ../../nbs/source/cli/20_main.ipynb #c63e7c8a
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": demo,
     "run": run,
@@ -33,6 +34,7 @@ _COMMANDS: dict[str, Callable[..., int]] = {
     "solve": solve,
     "import": import_replies,
     "export": export,
+    "audit": audit,
     "list": list_names,
 }
 
