@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/source/cli/20_main.ipynb #4b69e804
+# %% ../../nbs/source/cli/20_main.ipynb #1f75f814
 import io
 import sys
 import warnings
@@ -22,15 +22,17 @@ from .listing import list_names
 from .printing import show
 from .reporting import report
 from .run import run
+from .score import score
 from .solve import solve
 from ..core.errors import HolmesError, InputError
 
-# %% ../../nbs/source/cli/20_main.ipynb #c63e7c8a
+# %% ../../nbs/source/cli/20_main.ipynb #d22eb86d
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": demo,
     "run": run,
     "report": report,
     "compare": compare,
+    "score": score,
     "solve": solve,
     "import": import_replies,
     "export": export,
