@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['benchmark_tables', 'agreement_table', 'report']
 
-# %% ../nbs/source/reports/20_reporting.ipynb #196e632f
+# %% ../nbs/source/reports/20_reporting.ipynb #dcb6763e
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from .core.files import PathLike, file_name, write_text
 from .metrics.agreement import judge_agreement
 from .metrics.breakdowns import breakdown, entries
 from .metrics.comparisons import comparisons
+from .metrics.means import readable_means
 from .reports.canvas import Chart
 from .reports.holmes import conflict_figure, finance_figure, holmes_table
 from .reports.page import page
@@ -71,7 +72,19 @@ def agreement_table(runs: Runs) -> Table:
 def _shortfalls(scores: pd.DataFrame, benchmark: str) -> list[str]:
     return sorted({about["coverage"] for about, _ in entries(scores[scores["benchmark"] == benchmark])} - {""})
 
-# %% ../nbs/source/reports/20_reporting.ipynb #4d2d8f7a
+# %% ../nbs/source/reports/20_reporting.ipynb #3be03001
+def _trace_table(runs: Sequence[Run], scores: pd.DataFrame) -> Table:
+    means = [(run, run.trace_means()) for run in runs]
+    frames = [readable_means(found).assign(model=run.model) for run, found in means if len(found)]
+    frame = pd.concat(frames).set_index("model").reset_index() if frames else pd.DataFrame()
+    formats = dict.fromkeys(["mean", "failed as 0"], ".4f")
+    return Table("Trace metrics", frame, _cautions(scores), formats, ["mean"], ["benchmark", "metric"])
+
+
+def _cautions(scores: pd.DataFrame) -> list[str]:
+    return [f"{a['entrant']} on {a['benchmark']}: {a['coverage']}." for a, _ in entries(scores) if a["coverage"]]
+
+# %% ../nbs/source/reports/20_reporting.ipynb #ac314fb1
 def _tables(runs: Sequence[Run], scores: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[str, Table]]:
     yield "leaderboard", leaderboard(pooled := with_overall(scores))
     datasets = {(data.benchmark.name, data.split): data for run in runs for _, data, _ in run._parts}
@@ -80,6 +93,7 @@ def _tables(runs: Sequence[Run], scores: pd.DataFrame, by: Sequence[str]) -> Ite
     yield "comparisons", comparison_table(comparisons(pooled))
     if scores["judge"].nunique() > 1:
         yield "judge_agreement", agreement_table(runs)
+    yield "trace_metrics", _trace_table(runs, scores)
     yield from ((table.title.lower(), table) for table in benchmark_tables(scores))
     yield from ((f"by_{factor}", factor_table(scores, factor)) for factor in by)
 
@@ -98,7 +112,7 @@ def _figures(scores: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[str, Cha
         if breakdown(scores, factor).groupby(["benchmark", "split", "entrant"]).size().max() <= MAX_GROUPS:
             yield f"by_{factor}", factor_figure(scores, factor)
 
-# %% ../nbs/source/reports/20_reporting.ipynb #51b3c66a
+# %% ../nbs/source/reports/20_reporting.ipynb #283ece91
 def report(runs: Runs, out: PathLike = "report", *, by: str | Sequence[str] = (), data: PathLike | None = None) -> Path:
     """Write `index.html`, `tables` and `figures` for some runs into the folder `out`, and return the page's path.
 
@@ -114,8 +128,7 @@ def report(runs: Runs, out: PathLike = "report", *, by: str | Sequence[str] = ()
     for name, figure in _figures(scores, factors):
         figure.save(stem := out / "figures" / file_name(name))
         pictures[figure.title] = Path(f"{stem}.svg").read_bytes()
-    cautions = [f"{a['entrant']} on {a['benchmark']}: {a['coverage']}." for a, _ in entries(scores) if a["coverage"]]
     notes = [f"{run.model}: {note}" for run in runs for note in run.notes()]
     results = scores.assign(**dict(texts(runs)))
-    write_text(out / "index.html", page(results, list(tables.values()), pictures, cautions, notes))
+    write_text(out / "index.html", page(results, list(tables.values()), pictures, _cautions(scores), notes))
     return out / "index.html"
