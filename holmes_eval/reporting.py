@@ -72,7 +72,7 @@ def agreement_table(runs: Runs) -> Table:
 def _shortfalls(scores: pd.DataFrame, benchmark: str) -> list[str]:
     return sorted({about["coverage"] for about, _ in entries(scores[scores["benchmark"] == benchmark])} - {""})
 
-# %% ../nbs/source/reports/20_reporting.ipynb #3be03001
+# %% ../nbs/source/reports/20_reporting.ipynb #f65b2ccc
 def _trace_table(runs: Sequence[Run], scores: pd.DataFrame) -> Table:
     means = [(run, run.trace_means()) for run in runs]
     frames = [readable_means(found).assign(model=run.model) for run, found in means if len(found)]
@@ -82,7 +82,11 @@ def _trace_table(runs: Sequence[Run], scores: pd.DataFrame) -> Table:
 
 
 def _cautions(scores: pd.DataFrame) -> list[str]:
-    return [f"{a['entrant']} on {a['benchmark']}: {a['coverage']}." for a, _ in entries(scores) if a["coverage"]]
+    "What the runs fall short of, the incomplete ones first."
+    names: dict[tuple[str, str], list[str]] = {}
+    for about, _ in sorted(entries(scores), key=lambda entry: "INCOMPLETE" not in entry[0]["coverage"]):
+        names.setdefault((about["benchmark"], about["coverage"]), []).append(about["entrant"])
+    return [f"{benchmark} ({short}): {', '.join(found)}." for (benchmark, short), found in names.items() if short]
 
 # %% ../nbs/source/reports/20_reporting.ipynb #ac314fb1
 def _tables(runs: Sequence[Run], scores: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[str, Table]]:

@@ -113,12 +113,12 @@ class Chart(Figure):
         self.savefig(picture := BytesIO(), format="png", dpi=110)
         return picture.getvalue()
 
-# %% ../../nbs/source/reports/02_canvas.ipynb #891ee196
+# %% ../../nbs/source/reports/02_canvas.ipynb #75c85714
 def _frame(figure: Chart, notes: Sequence[str], families: list[str]) -> None:
     (width, height), margin = figure.get_size_inches(), 0.08
     title = figure.text(0, 0, wrapped(figure.title, int(width * 11)), size=10, va="top")
     foot = figure.text(0, 0, "\n".join(wrapped(note, int(width * 19)) for note in notes), size=6.5, color=GREY)
-    labels = [wrapped(label, int(width * 14)) for label in figure.key]
+    labels = [wrapped(label, int(width * (6.5 if len(figure.key) > 6 else 14))) for label in figure.key]
     longest = max((len(line) + len(line.encode()) for label in labels for line in label.split("\n")), default=0) / 2
     across = max(1, int(width * 15 // (longest + 7)))
     key = figure.legend([*figure.key.values()], labels, ncols=across, loc="lower left", borderaxespad=0, fontsize=7.5)
@@ -132,7 +132,7 @@ def _frame(figure: Chart, notes: Sequence[str], families: list[str]) -> None:
     key.set_bbox_to_anchor((margin / width, (under + margin) / total))
     for part in (title, foot, key):
         part.set_in_layout(False)
-    ConstrainedLayoutEngine(rect=(0, (under + beside + margin) / total, 1, height / total)).execute(figure)
+    ConstrainedLayoutEngine(rect=(0.005, (under + beside + margin) / total, 0.985, height / total)).execute(figure)
 
 
 _NO_FONT = "No installed font has all of these characters. For Chinese, install a CJK font such as Noto Sans CJK."

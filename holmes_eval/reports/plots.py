@@ -17,7 +17,7 @@ from matplotlib.ticker import MaxNLocator
 
 from .canvas import COLOURS, GREY, MARKERS, Chart, chart, wrapped
 
-# %% ../../nbs/source/reports/03_plots.ipynb #ffac6337
+# %% ../../nbs/source/reports/03_plots.ipynb #9ebe6cea
 _ORIGINS: dict[str, dict[str, Any]] = {
     "reported": {"color": GREY, "marker": "o", "markerfacecolor": "white"},
     "recomputed": {"color": COLOURS[0], "marker": "s"},
@@ -47,12 +47,17 @@ def ranking(points: pd.DataFrame, title: str, notes: Sequence[str] = (), baselin
         axes.set(xlim=(0, 100), ylim=(heights.sum(), 0), xlabel="Accuracy (%)")
         axes.set_yticks(places, labels)
         axes.grid(axis="x")
-        for place, value, n in zip(places, points["value"], sizes, strict=True):
-            said = ("none" if pd.isna(value) else f"{100 * value:.1f}") + ("" if pd.isna(n) else f"  (n = {n:,.0f})")
-            axes.text(102, place, said, va="center", size=7.5)
+        said = [
+            ("none" if pd.isna(value) else f"{100 * value:.1f}") + ("" if pd.isna(n) else f"  (n = {n:,.0f})")
+            for value, n in zip(points["value"], sizes, strict=True)
+        ]
+        values = axes.secondary_yaxis("right")
+        values.set_ticks(places, said, size=7.5)
+        values.tick_params(length=0, pad=7)
+        values.spines["right"].set_visible(False)
     return figure
 
-# %% ../../nbs/source/reports/03_plots.ipynb #e6250897
+# %% ../../nbs/source/reports/03_plots.ipynb #6fa00b06
 def _styles(points: pd.DataFrame) -> dict[str, dict[str, Any]]:
     styles = {}
     for reported, part in points.drop_duplicates("label").groupby(points["origin"] == "reported"):
@@ -66,7 +71,8 @@ def _group_label(group: str, sizes: "pd.Series[Any]", width: int) -> str:
     if not len(sizes := sizes[sizes > 0]):
         return wrapped(group, width)
     low, high = int(sizes.min()), int(sizes.max())
-    return f"{wrapped(group, width)}\n({low})" if low == high else f"{wrapped(group, width)}\n({low}–\n{high})"
+    size = f"({low})" if low == high else f"({low}–{high})"
+    return wrapped(group, width) + "\n" + (size if len(size) <= width else size.replace("–", "–\n"))
 
 
 def _profile(axes: Axes, points: pd.DataFrame, styles: Mapping[str, Mapping[str, Any]], inches: float) -> None:

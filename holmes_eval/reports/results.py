@@ -36,7 +36,7 @@ def _place(about: Mapping[Any, Any]) -> str:
 def _mean(rows: pd.DataFrame, column: str) -> float:
     return float(rows[column].astype(float).mean()) if column in rows else float("nan")
 
-# %% ../../nbs/source/reports/05_results.ipynb #491a02b7
+# %% ../../nbs/source/reports/05_results.ipynb #ca801d76
 def _standing(about: Mapping[str, Any], rows: pd.DataFrame) -> dict[str, Any]:
     found, graded, outcomes = estimate(rows), rows[rows["correct"].notna()], rows["outcome"].value_counts()
     audited = "disputed" in rows and rows["disputed"].notna().all()
@@ -45,6 +45,7 @@ def _standing(about: Mapping[str, Any], rows: pd.DataFrame) -> dict[str, Any]:
         "model": about["entrant"],
         **{name: about[name] for name in ("origin", "method", "prompt", "judge")},
         "n": f"{found['n']} of {found['total']}",
+        "coverage": about["coverage"],
         "accuracy": 100 * found["value"],
         "low": 100 * found["ci_low"],
         "high": 100 * found["ci_high"],
@@ -52,7 +53,6 @@ def _standing(about: Mapping[str, Any], rows: pd.DataFrame) -> dict[str, Any]:
         "undisputed": 100 * _mean(graded[~graded["disputed"].astype(bool)], "correct") if audited else float("nan"),
         "constant answer": 100 * _mean(graded, "baseline_correct"),
         "not answered": ", ".join(f"{outcomes[name]} {name}" for name in (*FAILURES, *GAPS) if name in outcomes),
-        "coverage": about["coverage"],
     }
 
 
