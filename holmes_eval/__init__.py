@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .benchmarks.registry import load as load
     from .benchmarks.registry import save as save
     from .benchmarks.tracing import trace_metrics as trace_metrics
+    from .core.answers import final_answer as final_answer
     from .core.cases import Case as Case
     from .core.errors import EndpointError as EndpointError
     from .core.errors import HolmesError as HolmesError
@@ -39,6 +40,11 @@ _MODULES = {
     "check_steps": "benchmarks.holmes.law_steps",
     "trace_metrics": "benchmarks.tracing",
     "trace_means": "metrics.means",
+    "final_answer": "core.answers",
+    "trace_metrics": "benchmarks.tracing",
+    "trace_means": "metrics.means",
+    "audit": "benchmarks.auditing",
+    "check_steps": "benchmarks.holmes.law_steps",
     "evaluate": "runs.evaluate",
     "open_run": "runs.run",
     "import_run": "runs.importing",
