@@ -101,6 +101,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                             'holmes_eval/benchmarks/holmes/finance.py'),
                                                        'holmes_eval.benchmarks.holmes.finance._grade': ( 'source/benchmarks/holmes/finance.html#_grade',
                                                                                                          'holmes_eval/benchmarks/holmes/finance.py'),
+                                                       'holmes_eval.benchmarks.holmes.finance._label_reader': ( 'source/benchmarks/holmes/finance.html#_label_reader',
+                                                                                                                'holmes_eval/benchmarks/holmes/finance.py'),
                                                        'holmes_eval.benchmarks.holmes.finance._listed': ( 'source/benchmarks/holmes/finance.html#_listed',
                                                                                                           'holmes_eval/benchmarks/holmes/finance.py'),
                                                        'holmes_eval.benchmarks.holmes.finance._reader': ( 'source/benchmarks/holmes/finance.html#_reader',

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['FINANCE']
 
-# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #e73c4ff9
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #3027078b
 import json
 from collections.abc import Callable
-from functools import partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,7 @@ from ...core.json_replies import json_objects, member
 from ...core.labels import read_label
 from ...methods.prompting import ask_once, read_template
 
-# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #549c0b28
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #2142df09
 _SPELLINGS = {
     "Full_Approval": ["reimbursable in full", "fully reimbursed", "fully approved", "completely reimbursable"],
     "Partial_Approval": ["partly reimbursable", "reimbursable in part", "partially approved", "partially reimbursed"],
@@ -62,15 +62,21 @@ _SPELLINGS = {
 
 def _reader(case: FinanceCase) -> Callable[[str], Answer | None]:
     "What turns a phrase into this case's kind of answer, spelt as its gold is."
-    options = QUESTIONS[case.template].options
-    if not options:
-        return read_amount
     prefix = "".join(str(case.gold[0] if isinstance(case.gold, list) else case.gold).rpartition(" ")[:2])
+    return _label_reader(case.template, prefix) if QUESTIONS[case.template].options else read_amount
+
+
+_read_phrase = lru_cache(maxsize=1024)(read_phrase)  # replies repeat the same few verdicts
+
+
+@cache
+def _label_reader(template: str, prefix: str) -> Callable[[str], Answer | None]:
+    options = QUESTIONS[template].options
     tokens = VERDICTS if "Rejection" in options else options
     labels = {prefix + t: [t, f"Reimbursement {t}", PHRASES[t], *_SPELLINGS[t]] for t in tokens}
     return partial(read_label, labels=labels)
 
-# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #af908eed
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #aceb6838
 _MAX_ITEMS = 50
 _OTHER_FIELDS = {"1": ["review_objects"], "2": ["fee_items"], "jie": ["loan_review"]}
 
@@ -81,7 +87,7 @@ def _single(value: Any, read: Callable[[str], Answer | None]) -> Answer | None:
     if isinstance(value, list) and len(value) == 1:
         [value] = value
     if isinstance(value, str):
-        return read_phrase(value, read)
+        return _read_phrase(value, read)
     return read_amount(value) if read is read_amount else None
 
 
