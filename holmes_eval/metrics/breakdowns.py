@@ -46,14 +46,16 @@ def estimate(rows: pd.DataFrame, column: str = "correct") -> dict[str, Any]:
     mean = sum(values) / len(values) if values else float("nan")
     return {"n": len(values), "total": len(rows), "value": mean, "ci_low": low, "ci_high": high}
 
-# %% ../../nbs/source/metrics/31_breakdowns.ipynb #117d7ed2
+# %% ../../nbs/source/metrics/31_breakdowns.ipynb #31560ecb
 def _in_order(values: "pd.Series[Any]") -> "pd.Series[Any]":
     return values.dropna().map(str).reindex(values.index) if values.dtype == object else values
 
 
 def breakdown(scores: pd.DataFrame, factors: str | Sequence[str], column: str = "correct") -> pd.DataFrame:
     "A row for each entrant, benchmark and value of the factors, with the `estimate` of a column."
-    factors = [one_of(name, list(scores), "factor") for name in ([factors] if isinstance(factors, str) else factors)]
+    factors = [
+        one_of(name, list(scores.columns), "factor") for name in ([factors] if isinstance(factors, str) else factors)
+    ]
     found = [
         {**about, **dict(zip(factors, group, strict=True)), **estimate(part, column)}
         for about, rows in entries(scores)

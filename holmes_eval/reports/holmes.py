@@ -41,7 +41,7 @@ def _further_rows(scores: pd.DataFrame) -> Iterator[dict[str, Any]]:
         for scoring, row in {"both": ours}.items() if alike else {"paper's": theirs, "ours": ours}.items():
             yield {"model": entrant, **about, "scoring": scoring, **row, "coverage": coverage(rows)}
 
-# %% ../../nbs/source/reports/06_holmes.ipynb #5aad5c62
+# %% ../../nbs/source/reports/06_holmes.ipynb #fd8426b4
 def _skipped(scores: pd.DataFrame) -> Iterator[str]:
     for about, rows in entries(scores):
         counts = rows.reindex(columns=[column for column, _ in _TRACE_METRICS.values()]).count()
@@ -52,7 +52,7 @@ def _skipped(scores: pd.DataFrame) -> Iterator[str]:
 def holmes_table(scores: pd.DataFrame) -> Table:
     "The paper's main table, with a further row for each entrant that has HOLMES scores."
     paper, scores = reported("holmes-main"), scores[scores["benchmark"].isin(_PORTIONS)]
-    measures = list(paper.frame)[1:]
+    measures = list(paper.frame.columns[1:])
     published = paper.frame.assign(origin="reported", method="cot", prompt="paper", scoring="paper's", coverage="")
     columns = ["model", "origin", "method", "prompt", "scoring", *measures, "coverage"]
     frame = pd.DataFrame([*published.to_dict("records"), *_further_rows(scores)], columns=columns)
@@ -61,7 +61,7 @@ def holmes_table(scores: pd.DataFrame) -> Table:
         notes.append(f"Trace metrics are means over the replies that have a trace. {'; '.join(skipped)}.")
     return Table("HOLMES: accuracy (%) and trace metrics", frame, notes, paper.formats, measures)
 
-# %% ../../nbs/source/reports/06_holmes.ipynb #71bb5b73
+# %% ../../nbs/source/reports/06_holmes.ipynb #1967809e
 _LAW_PANELS = {
     "A. Accuracy": {"accuracy": "correct"},
     "B. Conflict rules: recall; precision (small)": {
@@ -72,7 +72,7 @@ _LAW_PANELS = {
 }
 
 
-def _series(scores: pd.DataFrame, column: str, **place: Any) -> Iterator[dict[str, Any]]:
+def _series(scores: pd.DataFrame, column: str, **place: Any) -> Iterator[dict[Any, Any]]:
     "A point for each entrant and value of the column `group`."
     for about, rows in entries(scores) if column in scores else ():
         for group, part in rows.groupby("group") if rows[column].notna().any() else ():

@@ -83,8 +83,8 @@ def _detailed(rows: Sequence[Mapping[Any, Any]], texts: _Texts, pack: int) -> di
         ],
     }
 
-# %% ../../nbs/source/reports/07_page.ipynb #8bc4512c
-def _contents(results: pd.DataFrame) -> tuple[dict[str, Any], dict[object, str]]:
+# %% ../../nbs/source/reports/07_page.ipynb #41d0bff0
+def _contents(results: pd.DataFrame) -> tuple[dict[str, Any], dict[Any, str]]:
     entrants, texts = {name: number for number, name in enumerate(results["entrant"].unique())}, _Texts()
     by_case: dict[object, list[Mapping[Any, Any]]] = {}
     for row in results.to_dict("records"):

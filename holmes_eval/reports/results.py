@@ -36,7 +36,7 @@ def _place(about: Mapping[Any, Any]) -> str:
 def _mean(rows: pd.DataFrame, column: str) -> float:
     return float(rows[column].astype(float).mean()) if column in rows else float("nan")
 
-# %% ../../nbs/source/reports/05_results.ipynb #ca801d76
+# %% ../../nbs/source/reports/05_results.ipynb #4321aebb
 def _standing(about: Mapping[str, Any], rows: pd.DataFrame) -> dict[str, Any]:
     found, graded, outcomes = estimate(rows), rows[rows["correct"].notna()], rows["outcome"].value_counts()
     audited = "disputed" in rows and rows["disputed"].notna().all()
@@ -68,7 +68,7 @@ def leaderboard(scores: pd.DataFrame) -> Table:
         "results that are missing are left out, and make the run incomplete.",
         ORIGINS,
     ]
-    return Table("Accuracy (%)", frame, notes, dict.fromkeys(frame, ".1f"), ["accuracy"], ["benchmark"])
+    return Table("Accuracy (%)", frame, notes, dict.fromkeys(frame.columns, ".1f"), ["accuracy"], ["benchmark"])
 
 # %% ../../nbs/source/reports/05_results.ipynb #f1b9f99c
 def accuracy_figure(scores: pd.DataFrame) -> Chart:
@@ -116,7 +116,7 @@ def comparison_table(comparisons: pd.DataFrame) -> Table:
     formats = dict.fromkeys(["A - B", "low", "high"], "+.1f") | dict.fromkeys(_P_VALUES.values(), ".3g")
     return Table("Paired differences in accuracy (points)", pd.DataFrame(rows), notes, formats)
 
-# %% ../../nbs/source/reports/05_results.ipynb #1d92c1aa
+# %% ../../nbs/source/reports/05_results.ipynb #eb77632a
 def _groups(scores: pd.DataFrame, factor: str) -> pd.DataFrame:
     found = breakdown(scores, factor)
     if found.empty:
@@ -143,7 +143,12 @@ def factor_table(scores: pd.DataFrame, factor: str) -> Table:
     notes = ["Low and high bound a 95% interval that respects clusters and repeats.", ORIGINS]
     frame = pd.DataFrame(rows)
     return Table(
-        f"Accuracy (%) by {factor}", frame, notes, dict.fromkeys(frame, ".1f"), ["accuracy"], ["benchmark", factor]
+        f"Accuracy (%) by {factor}",
+        frame,
+        notes,
+        dict.fromkeys(frame.columns, ".1f"),
+        ["accuracy"],
+        ["benchmark", factor],
     )
 
 

@@ -107,7 +107,7 @@ def _save(folder: Path, model: str, part: _Part) -> None:
             elif part.dataset.benchmark.review:
                 journal.add_review(Slot(*work, *place), "", {})
 
-# %% ../../nbs/source/runs/20_importing.ipynb #f7c4f47d
+# %% ../../nbs/source/runs/20_importing.ipynb #6b0fc26e
 def import_run(
     format: str,
     sources: PathLike | Sequence[PathLike],
@@ -136,7 +136,7 @@ def import_run(
     for path, recording in recordings:
         if not (subject := recording.benchmark or benchmark):
             raise InputError(f"{path} does not say what its ids belong to. Give --benchmark.")
-        _sort_into(parts, path, recording, load(subject, recording.split or split, data))
+        _sort_into(parts, path, recording, load(subject, recording.split or split, str(data or "")))
     if not parts:
         raise InputError(f"{paths[0]} holds no replies.")
     folder = Path(out).expanduser() if out else Path("runs", file_name(f"{format}-{model}"))

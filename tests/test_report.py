@@ -1,0 +1,119 @@
+"""The report, in a real browser and a real LaTeX, and its figures with one model and with sixteen."""
+
+import csv
+import json
+import shutil
+import subprocess
+from itertools import combinations
+
+import pytest
+from matplotlib.text import Text
+
+import holmes_eval as he
+from holmes_eval.cli.main import main
+from holmes_eval.models.loopback import LoopbackServer, prompt_of
+from holmes_eval.runs.stand_ins import stand_in
+
+ATTACK = '</script><script>document.title="hacked"</script><img src=x onerror="document.title=1">'
+NAME = "=1+1 <b>\\input{x} 50% $_[|"
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    """A report of a hostile model with one false step in each reply, and a perfect one that lacks a reply."""
+    folder, cases = tmp_path_factory.mktemp("report"), he.load("holmes-law", "sample")
+
+    def respond(body):
+        trace = next(case.trace for case in cases if case.text in prompt_of(body))
+        return f"{trace}\nThe mooring article is not triggered.\n{ATTACK}\nAnswer: no criminal liability"
+
+    with LoopbackServer(respond) as server:
+        he.evaluate("holmes-law", NAME, base_url=server.url, split="sample", out=folder / "hostile", progress=False)
+    perfect = stand_in(folder, "perfect", skill=1, gaps=1)
+    assert main(["report", str(folder / "hostile"), str(perfect.folder), "--out", str(folder / "out")]) == 1
+    return folder / "out"
+
+
+def test_page_in_a_browser(written):
+    browser = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if not browser:
+        pytest.skip("needs Chromium or Chrome on the PATH")
+    playwright = pytest.importorskip("playwright.sync_api")
+    expect, cases = playwright.expect, he.load("holmes-law", "sample")
+    with playwright.sync_playwright() as driver:
+        page, seen = driver.chromium.launch(executable_path=browser, args=["--disable-quic"]).new_page(offline=True), []
+        page.on("pageerror", lambda error: seen.append(error))
+        page.on("request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or seen.append(request))
+        page.goto((written / "index.html").as_uri())
+        expect(page.locator(".caution")).to_contain_text("INCOMPLETE: 11 of 12 results")
+        expect(page.locator("#list button")).to_have_count(len(he.load("holmes", "sample")))
+
+        first = page.locator(".result").first
+        expect(first).to_contain_text(ATTACK)
+        expect(first.locator(".steps tr:has(.wrong)").first).to_contain_text("mooring article is not triggered")
+        first.get_by_text("Prompt", exact=True).click()
+        expect(first).to_contain_text(cases[0].context.splitlines()[0])
+
+        wrong = sum(case.gold != "No_Criminal_Liability" for case in cases)
+        for choices, count in [
+            ({"benchmark": "holmes-law (sample)"}, len(cases)),
+            ({"disagreement": "verdicts"}, wrong - 1),  # the first case has only one verdict
+            ({"disagreement": "", "outcome": "not_asked"}, 1),
+            ({"model": NAME}, 0),
+            ({"outcome": "wrong"}, wrong),
+        ]:
+            for name, value in choices.items():
+                page.select_option(f"#{name}", value)
+            expect(page.locator("#list button")).to_have_count(count)
+        assert page.title() == "Logical reasoning report" and not seen
+        assert page.locator("#detail img, #detail script").count() == 0
+
+
+def test_no_cell_is_a_formula(written):
+    with (written / "tables" / "leaderboard.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert {row["model"] for row in csv.DictReader(file)} == {f"'{NAME}", "stand-in perfect"}
+
+
+def test_every_table_and_figure_shows_the_gap(written):
+    files = [*written.glob("tables/*"), *written.glob("figures/*.svg")]
+    assert len(files) >= 12
+    assert [file.name for file in files if "INCOMPLETE" not in file.read_text(encoding="utf-8")] == []
+
+
+def test_latex_compiles(written, tmp_path):
+    if not shutil.which("pdflatex"):
+        pytest.skip("needs pdflatex")
+    tables = "\n".join(file.read_text(encoding="utf-8") for file in written.glob("tables/*.tex"))
+    assert r"\textbf{" in tables
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    (tmp_path / "paper.tex").write_text(f"{preamble}\n{tables}\n\\end{{document}}", encoding="utf-8")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout
+
+
+@pytest.mark.parametrize("models", [1, 16])
+def test_no_labels_overlap_or_leave_the_figure(models, tmp_path):
+    names = [f"lab/a-model-with-quite-a-long-name-{n}" for n in range(models)]
+    scores = he.papers.gather([stand_in(tmp_path, name, gaps=n % 2) for n, name in enumerate(names)])
+    law = scores[scores["benchmark"] == "holmes-law"]
+    for figure in (he.papers.accuracy_figure(law), he.papers.conflict_figure(law), he.papers.finance_figure(scores)):
+        drawn = []
+        for text in figure.findobj(Text):
+            text.draw = lambda renderer, text=text, drawn=drawn: drawn.append(text)
+        figure.canvas.draw()
+        boxes = {text: text.get_window_extent() for text in drawn if text.get_visible() and text.get_text()}
+        assert len(boxes) > models
+        assert [(a, b) for a, b in combinations(boxes, 2) if boxes[a].overlaps(boxes[b])] == []
+        assert [text for text, box in boxes.items() if figure.bbox.count_contains(box.corners()) < 4] == []
+
+
+def test_compare_command(tmp_path, capsys):
+    cases = he.load("folio", "sample")
+    for name, wrong in [("a", {0}), ("b", set(range(1, 11)))]:
+        lines = [json.dumps({"id": c.id, "reply": "?" if n in wrong else c.gold}) for n, c in enumerate(cases)]
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(lines))
+        he.import_run("replies", tmp_path / f"{name}.jsonl", benchmark="folio", split="sample", out=tmp_path / name)
+    assert main(["compare", str(tmp_path / "a"), str(tmp_path / "b"), "--json"]) == 0
+    [pair] = json.loads(capsys.readouterr().out)
+    assert (pair["only_a"], pair["only_b"], round(pair["p_value"], 4)) == (10, 1, 0.0117)
+    assert main(["compare", str(tmp_path / "a")]) == 2
