@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['REPLIES']
 
-# %% ../../nbs/source/runs/35_reply_tables.ipynb #1e227294
+# %% ../../nbs/source/runs/35_reply_tables.ipynb #5b8370df
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from ..core.asking import Attempt, Reply
 from ..core.errors import InputError
 from ..core.sheets import Row, read_rows
 
-# %% ../../nbs/source/runs/35_reply_tables.ipynb #6c6dc0a3
+# %% ../../nbs/source/runs/35_reply_tables.ipynb #ff3d2842
 _COLUMNS = {
     "id": ["case_id", "case"],
     "reply": ["response", "completion", "output", "model_output", "raw_text", "prediction", "text", "answer"],
@@ -27,19 +28,27 @@ def _cell(row: Row, column: str) -> str:
     return "" if row.values.get(column) is None else str(row.values[column]).strip()
 
 
+def _repeat(row: Row) -> int:
+    if not (
+        number := re.fullmatch(r"([0-9]{1,9})(?:[.,]0+)?", _cell(row, "repeat") if "repeat" in row.values else "0")
+    ):
+        raise InputError(f"{row.place}: the repeat must be a whole number, not {_cell(row, 'repeat')!r}.")
+    return int(number[1])
+
+
 def _attempt(row: Row) -> Attempt:
     reply: Any = row.values["reply"]
     text = reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)
     return Attempt({"answer": Reply(text, finish_reason=_cell(row, "finish_reason") or None)})
 
-# %% ../../nbs/source/runs/35_reply_tables.ipynb #c970d42e
+# %% ../../nbs/source/runs/35_reply_tables.ipynb #8a53037c
 def _read(path: Path) -> list[Recording]:
-    groups: dict[tuple[str, str], dict[str, dict[str, Row]]] = {}
+    groups: dict[tuple[str, str], dict[int, dict[str, Row]]] = {}
     for row in read_rows(path, _COLUMNS, ["id", "reply"]):
         if not (id := _cell(row, "id")):
             raise InputError(f"{row.place}: the id is empty.")
         repeats = groups.setdefault((_cell(row, "model"), _cell(row, "benchmark")), {})
-        if (first := repeats.setdefault(_cell(row, "repeat"), {}).setdefault(id, row)).values != row.values:
+        if (first := repeats.setdefault(_repeat(row), {}).setdefault(id, row)).values != row.values:
             raise InputError(
                 f"{row.place}: {id} already has a reply ({first.place}). Number samples in a column repeat."
             )
@@ -55,7 +64,7 @@ def _read(path: Path) -> list[Recording]:
             gaps={id: "its reply is null" for id, row in rows.items() if row.values["reply"] is None},
         )
         for (model, benchmark), repeats in groups.items()
-        for repeat, rows in enumerate(repeats[name] for name in sorted(repeats, key=lambda name: (len(name), name)))
+        for repeat, rows in enumerate(repeats[number] for number in sorted(repeats))
     ]
 
 
