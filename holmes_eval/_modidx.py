@@ -445,6 +445,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                'holmes_eval/benchmarks/own/cases.py'),
                                                   'holmes_eval.benchmarks.own.cases._factors': ( 'source/benchmarks/own/cases.html#_factors',
                                                                                                  'holmes_eval/benchmarks/own/cases.py'),
+                                                  'holmes_eval.benchmarks.own.cases._number': ( 'source/benchmarks/own/cases.html#_number',
+                                                                                                'holmes_eval/benchmarks/own/cases.py'),
                                                   'holmes_eval.benchmarks.own.cases._numbers': ( 'source/benchmarks/own/cases.html#_numbers',
                                                                                                  'holmes_eval/benchmarks/own/cases.py'),
                                                   'holmes_eval.benchmarks.own.cases._text': ( 'source/benchmarks/own/cases.html#_text',
