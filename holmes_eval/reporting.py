@@ -88,10 +88,10 @@ def _cautions(scores: pd.DataFrame) -> list[str]:
         names.setdefault((about["benchmark"], about["coverage"]), []).append(about["entrant"])
     return [f"{benchmark} ({short}): {', '.join(found)}." for (benchmark, short), found in names.items() if short]
 
-# %% ../nbs/source/reports/20_reporting.ipynb #ac314fb1
+# %% ../nbs/source/reports/20_reporting.ipynb #c93b30fd
 def _tables(runs: Sequence[Run], scores: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[str, Table]]:
     yield "leaderboard", leaderboard(pooled := with_overall(scores))
-    datasets = {(data.benchmark.name, data.split): data for run in runs for _, data, _ in run._parts}
+    datasets = {(data.benchmark.name, data.split): data for run in runs for _, data, _ in run.contents.parts}
     if holmes := [data for (name, _), data in datasets.items() if name in ("holmes-law", "holmes-finance")]:
         yield "holmes_main", holmes_table(pd.concat([scores, constant_scores(holmes)], ignore_index=True))
     yield "comparisons", comparison_table(comparisons(pooled))

@@ -10,6 +10,9 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# Two test processes, each with a torch thread on every core, would spend their time waiting for one another.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 # Tests and notebooks change directory, so a relative path is resolved once, here.
 if os.environ.get("HOLMES_EVAL_DATA"):
     os.environ["HOLMES_EVAL_DATA"] = str(Path(os.environ["HOLMES_EVAL_DATA"]).resolve())

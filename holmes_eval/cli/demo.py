@@ -25,14 +25,14 @@ def _cases() -> Sequence[Case]:
     law = generate("law", n=4, depth=1, conflicts=1, exceptions=1, distractors=0, twins="counterfactual")
     return [*law, *generate("finance", n=2, items=1, question="verdict")]
 
-# %% ../../nbs/source/cli/03_demo.ipynb #dd655f84
+# %% ../../nbs/source/cli/03_demo.ipynb #bab28e93
 def _save_baselines(out: Path) -> list[Path]:
     from dataclasses import replace
 
     from holmes_eval.benchmarks.choosing import constant_answers
     from holmes_eval.benchmarks.registry import load_datasets
     from holmes_eval.core.asking import Attempt, Reply
-    from holmes_eval.runs.run import save_attempts
+    from holmes_eval.runs.recorded import save_attempts
 
     rng, names = random.Random(0), ("constant", "random")
     for dataset in load_datasets(_cases()):
@@ -48,7 +48,7 @@ def _save_baselines(out: Path) -> list[Path]:
             save_attempts(out / name, f"{name} baseline", dataset, approach, attempts)
     return [out / name for name in names]
 
-# %% ../../nbs/source/cli/03_demo.ipynb #5a4e34d3
+# %% ../../nbs/source/cli/03_demo.ipynb #4a83ef43
 _MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _NEXT = """
 To evaluate a real model, put its key in .env and run, for instance:
@@ -56,8 +56,9 @@ To evaluate a real model, put its key in .env and run, for instance:
 Use --base-url for any OpenAI-compatible endpoint, and --dry-run to count the tokens first."""
 
 
-def demo(out: Annotated[Path, Option(help="The folder for the demo's runs.")] = Path("runs/demo")) -> int:
+def demo(out: Annotated[Path, Option(help="The folder for the run and its report.")] = Path("runs/demo")) -> int:
     "Evaluate a very small local model on generated cases. Needs no key and no data."
+    from holmes_eval.reporting import report
     from holmes_eval.runs.evaluate import evaluate
     from holmes_eval.runs.run import open_run
 
@@ -74,10 +75,10 @@ def demo(out: Annotated[Path, Option(help="The folder for the demo's runs.")] = 
         else:
             show_run(run)
             show("\nSo small a model is near chance, or below it: it seldom keeps to the format.")
-            show(f"Its replies are in {out}.\n{_NEXT}")
+            show(f"Its replies are in {out}, and the report is {report(run, out / 'report')}.\n{_NEXT}")
             return int(not run.complete)
     show("The demo's model cannot be used, so here are two baselines instead.\n")
-    for folder in _save_baselines(out / "baselines"):
-        show(f"{open_run(folder)}\n")
-    show(f"{why_not}\n{_NEXT}")
+    baselines = list(map(open_run, _save_baselines(out / "baselines")))
+    show("\n\n".join(map(repr, baselines)))
+    show(f"\nThe report is {report(baselines, out / 'report')}.\n{why_not}\n{_NEXT}")
     return 0

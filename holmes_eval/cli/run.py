@@ -67,14 +67,14 @@ def _evaluate(
     show(f"Replies are in {run.folder}.{to_finish}", error=True)
     return int(not run.complete)
 
-# %% ../../nbs/source/cli/02_run.ipynb #c61f8969
+# %% ../../nbs/source/cli/02_run.ipynb #a541281e
 _Text = str | None
 _Int = int | None
 _Float = float | None
 _Flag = bool | None
 _Names = list[str] | None
 
-
+# %% ../../nbs/source/cli/02_run.ipynb #53d56223
 def run(
     benchmarks: Annotated[list[str], Argument(help="Benchmarks or suites (see `holmes-eval list`), or files.")],
     model: Annotated[str, Option(help="The endpoint's id for the model, or hf:NAME for a local one.")],

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['bertscore', 'bertscores']
 
-# %% ../../nbs/source/metrics/12_bertscore.ipynb #56162f56
+# %% ../../nbs/source/metrics/12_bertscore.ipynb #8ae2ca23
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -15,7 +15,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from .batches import progress_bar
+from ..core.progress import progress_bar
 from .cache import Cache, Key
 from .encoders import Encoders, Window, bert_weights, load_token_encoder
 from .traces import Values, f1
@@ -50,7 +50,7 @@ def _reusing(encode: Callable[[str], Iterable[Window]], texts: Iterable[str]) ->
 
     return windows
 
-# %% ../../nbs/source/metrics/12_bertscore.ipynb #e352ff4f
+# %% ../../nbs/source/metrics/12_bertscore.ipynb #aacf738a
 def bertscores(pairs: Sequence[tuple[str, str]], encoders: Encoders, whole: bool = False) -> list[Values]:
     "The columns for each reply and gold text: those of the paper's figure, or that of the whole texts."
     weights, kind = bert_weights(encoders), "whole" if whole else "first"
@@ -60,7 +60,7 @@ def bertscores(pairs: Sequence[tuple[str, str]], encoders: Encoders, whole: bool
             encoder = load_token_encoder(weights, encoders.bert_layer, encoders.device)
             texts = [reply for reply, _ in missing] + list({gold for _, gold in missing})
             windows = _reusing(lambda text: encoder.windows(text, whole), texts)
-            with progress_bar("BERTScore", len(missing), "cases", encoders.progress) as bar:
+            with progress_bar(len(missing), "case", encoders.progress, "BERTScore") as bar:
                 for gold, same_gold in groupby(missing, key=itemgetter(1)):
                     wanted = list(windows(gold))
                     for reply, _ in same_gold:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Similarity', 'similarities']
 
-# %% ../../nbs/source/metrics/09_similarity.ipynb #1f82cbdc
+# %% ../../nbs/source/metrics/09_similarity.ipynb #66b411da
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import TypeAlias
@@ -13,18 +13,18 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .batches import progress_bar
+from ..core.progress import progress_bar
 from .cache import Cache
 from .encoders import Encoders, Weights, load_step_encoder, step_weights
 
-# %% ../../nbs/source/metrics/09_similarity.ipynb #ff30a9f1
+# %% ../../nbs/source/metrics/09_similarity.ipynb #5663a9d0
 def _encode_missing(texts: Iterable[str], cache: Cache, weights: Weights, encoders: Encoders) -> None:
     if not (missing := [text for text in dict.fromkeys(texts) if cache.get(text) is None]):
         return
     encoder = load_step_encoder(weights, encoders.device)
     lengths = {text: encoder.length(text) for text in missing}
     missing.sort(key=lengths.__getitem__, reverse=True)
-    with progress_bar("Encoding steps", sum(lengths.values()), "tokens", encoders.progress) as bar:
+    with progress_bar(sum(lengths.values()), "token", encoders.progress, "Encoding steps") as bar:
         for batch, vectors in encoder.batcher.map(encoder.encode, missing, [lengths[text] for text in missing]):
             cache.put({text: vector.astype("<f4").tobytes() for text, vector in zip(batch, vectors, strict=True)})
             bar.update(sum(lengths[text] for text in batch))

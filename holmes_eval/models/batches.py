@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['MAX_LINES', 'MAX_BYTES', 'T', 'Ledger', 'BatchBackend']
 
-# %% ../../nbs/source/models/10_batches.ipynb #ff9b3903
+# %% ../../nbs/source/models/10_batches.ipynb #1ed27fea
 import asyncio
 import json
 import sys
 from collections.abc import Awaitable, Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 import openai
 
@@ -49,7 +49,7 @@ def _results(text: str, sent: Mapping[str, Any]) -> Iterator[tuple[str, dict[str
             continue
         yield key, examine(status, {}, json.dumps(body), sent)
 
-# %% ../../nbs/source/models/10_batches.ipynb #64adbfee
+# %% ../../nbs/source/models/10_batches.ipynb #8253390f
 T = TypeVar("T")
 _ENDED = ("completed", "failed", "expired", "cancelled")
 
@@ -67,10 +67,9 @@ class _Provider:
                 result, self._has_answered = await call(), True
                 return result
             except openai.APIStatusError as error:
-                fault = examine(error.status_code, error.response.headers, error.response.text, {})
+                fault = cast(Fault, examine(error.status_code, error.response.headers, error.response.text, {}))
             except (openai.APIError, ValueError) as error:
                 fault = Fault("passing" if self._has_answered or not retry else "fatal", str(error))
-            assert isinstance(fault, Fault)
             if fault.kind not in ("passing", "busy"):
                 break
             await asyncio.sleep(min(max(fault.wait or 0, min(0.25 * 2**retry, 30)), 600))
@@ -186,7 +185,7 @@ class _Batches:
         await asyncio.sleep(0)  # the replies reach the journal before the batch is marked as ended
         self._ledger.add_batch(replace(batch, keys=[], ended=True, spare=spare))
 
-# %% ../../nbs/source/models/10_batches.ipynb #9120ddd4
+# %% ../../nbs/source/models/10_batches.ipynb #db9c6039
 class BatchBackend(_Batches):
     "Completes chats through a provider's Batch API."
 
@@ -205,18 +204,17 @@ class BatchBackend(_Batches):
 
     async def complete(self, messages: Sequence[Message], key: str = "") -> Exchange:
         failures = 0
-        for _ in range(100):
+        while True:
             waiting = self._waiting[key] = _Waiting(messages, asyncio.get_running_loop().create_future())
             self._has_news = True
             if isinstance(result := await waiting.result, Exchange):
                 return result
             if result.kind == "fatal":
                 raise EndpointError(f"{self._provider.endpoint.base_url} (model {self._model}) said: {result.message}")
-            if result.kind == "setting":
+            if result.kind == "setting":  # this ends: each time a setting is given up, or the batch is halved
                 adapt(self._settings, result, self._model)
             elif result.kind == "case" or (failures := failures + 1) > self._max_retries:
-                break
-        raise RequestFailed(result.message)
+                raise RequestFailed(result.message)
 
     def send(self) -> None:
         for name, task in list(self._following.items()):

@@ -89,7 +89,7 @@ class Batch:
     ended: bool = False
     spare: dict[str, Any] = field(default_factory=dict)  # responses that no case was waiting for, by key
 
-# %% ../../nbs/source/models/02_completions.ipynb #6275f4e8
+# %% ../../nbs/source/models/02_completions.ipynb #8d1b1a9a
 _USAGE = {
     "prompt_tokens": ["prompt_tokens"],
     "completion_tokens": ["completion_tokens"],
@@ -117,7 +117,7 @@ def _usage(usage: Any) -> dict[str, float]:
             counts[name] = value
     return counts
 
-
+# %% ../../nbs/source/models/02_completions.ipynb #cf3ee09b
 def _from_responses_api(response: Mapping[str, Any]) -> dict[str, Any]:
     "The same content, as a chat completion."
 

@@ -61,7 +61,16 @@ def _retries_for(fault: Fault, max_retries: int, has_answered: bool) -> int:
 def _backoff(retry: int, fault: Fault) -> float:
     return max(fault.wait or 0.0, min(0.5 * 2.0 ** (retry - 1), 30) * random.uniform(0.75, 1.25))
 
-# %% ../../nbs/source/models/07_endpoint.ipynb #6563a5df
+# %% ../../nbs/source/models/07_endpoint.ipynb #deb895c7
+def _reason_to_stop(fault: Fault, endpoint: Endpoint) -> str | None:
+    if fault.kind == "fatal":
+        unsent = not endpoint.key and fault.message.startswith(("HTTP 401", "HTTP 403"))
+        return f"said: {fault.message}" + " (No key was sent: give --api-key or API_KEY.)" * unsent
+    if (fault.wait or 0) > _LONGEST_WAIT:
+        return f"asks us to come back in {fault.wait:.0f} s: {fault.message}"
+    return None
+
+# %% ../../nbs/source/models/07_endpoint.ipynb #4188d9a6
 class EndpointBackend:
     "Completes chats at an endpoint."
 
@@ -103,11 +112,8 @@ class EndpointBackend:
                 self._successes, self._failures_in_a_row = self._successes + 1, 0
                 self._throttle.recover()
                 return Exchange(result, sent)
-            if result.kind == "fatal":
-                unsent = not self._endpoint.key and result.message.startswith(("HTTP 401", "HTTP 403"))
-                raise self._stop(f"said: {result.message}" + " (No key was sent: give --api-key or API_KEY.)" * unsent)
-            if (result.wait or 0) > _LONGEST_WAIT:
-                raise self._stop(f"asks us to come back in {result.wait:.0f} s: {result.message}")
+            if reason := _reason_to_stop(result, self._endpoint):
+                raise self._stop(reason)
             if result.kind == "busy":
                 self._throttle.ease(admitted_at, result.wait or 0.0)
             if result.kind == "setting":

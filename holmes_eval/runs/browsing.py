@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['texts']
 
-# %% ../../nbs/source/runs/32_browsing.ipynb #844a6c42
+# %% ../../nbs/source/runs/32_browsing.ipynb #e78c9aad
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -14,7 +14,8 @@ import pandas as pd
 from ..benchmarks.holmes.law_cases import LawCase
 from ..benchmarks.holmes.law_steps import check_steps
 from ..methods.voting import samples
-from .run import Result, Run
+from .results import Result
+from .run import Run
 
 # %% ../../nbs/source/runs/32_browsing.ipynb #32959869
 class _Step(NamedTuple):

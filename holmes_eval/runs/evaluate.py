@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['evaluate']
 
-# %% ../../nbs/source/runs/10_evaluate.ipynb #097e320b
+# %% ../../nbs/source/runs/10_evaluate.ipynb #46b79e48
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -31,7 +31,8 @@ from .journal import Journal, JournalWriter, merged_manifest, writing
 from .manifest import Manifest, Model, Part, Prices, new_part
 from .memory import Caller
 from .preview import Preview, preview
-from .run import Grader, Run, grader_name
+from .results import Contents, Grader, grader_name
+from .run import Run
 from .runner import Job, open_jobs, run_to_end, work_through
 from .usage import usage_lines, usage_table
 
@@ -161,7 +162,7 @@ def _carry_out(
             for line in usage_lines(usage_table(journal.paid[paid_before:], manifest), "new calls"):
                 print(line, file=sys.stderr)
 
-# %% ../../nbs/source/runs/10_evaluate.ipynb #5cdb62b4
+# %% ../../nbs/source/runs/10_evaluate.ipynb #b09eb0a0
 @overload
 def evaluate(benchmark: Subject, model: str, *, dry_run: Literal[True], **settings: Any) -> Preview: ...
 @overload
@@ -213,4 +214,4 @@ def evaluate(
     for respondent in (respondents := {"": tested, **judges}).values():
         respondent.check(pace)
     _carry_out(folder, wanted, asked, respondents, pace, endpoint_moved)
-    return Run(folder, grader=grader)
+    return Run(Contents(folder, grader=grader, loaded=datasets))

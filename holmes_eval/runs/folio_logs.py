@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['folio_logs']
 
-# %% ../../nbs/source/runs/21_folio_logs.ipynb #537a2d59
+# %% ../../nbs/source/runs/21_folio_logs.ipynb #b117e7e6
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +19,8 @@ from ..benchmarks.folio.tables import by_label, by_stage, plan_shares
 from ..core.files import file_name
 from ..methods.voting import samples
 from .manifest import read_manifest
-from .run import Result, Run
+from .results import Result
+from .run import Run
 from .summary import summarize
 
 # %% ../../nbs/source/runs/21_folio_logs.ipynb #44766965

@@ -51,17 +51,17 @@ def opened(runs: Runs, data: PathLike | None = None) -> list[Run]:
     loaded: dict[object, Dataset] = {}
     return [run if isinstance(run, Run) else _Sharing(run, data, loaded) for run in _each(runs)]
 
-# %% ../../nbs/source/runs/31_gathering.ipynb #44a2381f
+# %% ../../nbs/source/runs/31_gathering.ipynb #bced195f
 def _names(runs: Sequence[Run]) -> list[str]:
-    held = [{(run.model, part.benchmark, part.split) for part, *_ in run._parts} for run in runs]
+    held = [{(run.model, part.benchmark, part.split) for part, *_ in run.contents.parts} for run in runs]
     clashing = {run for (i, a), (j, b) in combinations(enumerate(held), 2) if a & b for run in (i, j)}
     names = [f"{run.model} ({run.folder.resolve().name})" if n in clashing else run.model for n, run in enumerate(runs)]
     return [f"{name} #{n + 1}" if n in clashing and names.count(name) > 1 else name for n, name in enumerate(names)]
 
 
 def _scores(run: Run, name: str) -> pd.DataFrame:
-    scores, model = run.scores(), run._manifest.model
-    sizes = {(part.benchmark, part.split): len(dataset.cases) for part, dataset, _ in run._parts}
+    scores, model = run.scores(), run.contents.manifest.model
+    sizes = {(part.benchmark, part.split): len(dataset.cases) for part, dataset, _ in run.contents.parts}
     entrant = pd.Series(name, index=scores.index)
     for column, lead in (("method", ", "), ("judge", ", judge ")):
         varies = scores.groupby(["benchmark", "split"])[column].transform("nunique") > 1

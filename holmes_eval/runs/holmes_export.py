@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['holmes_files']
 
-# %% ../../nbs/source/runs/37_holmes_export.ipynb #e78a2e00
+# %% ../../nbs/source/runs/37_holmes_export.ipynb #3987c0fd
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -20,7 +20,8 @@ from ..metrics.breakdowns import coverage
 from ..models.completions import as_completion
 from .gathering import gather
 from .law_export import law_files
-from .run import Result, Run
+from .results import Result
+from .run import Run
 
 # %% ../../nbs/source/runs/37_holmes_export.ipynb #2c3ef693
 _FILES = {"material": "3", "invoice": "4", "approval4_6": "6"}
@@ -82,7 +83,7 @@ def _comparison(cases: Sequence[FinanceCase], models: Mapping[str, Mapping[str, 
     names = [f"{file_name(model)}_{what}" for model in models for what in ("correct", "pred")]
     return csv_text(["dataset", "case_id", "task", *_FACTORS, "groundtruth", *names], rows)
 
-# %% ../../nbs/source/runs/37_holmes_export.ipynb #cf5cf405
+# %% ../../nbs/source/runs/37_holmes_export.ipynb #52793d36
 _AVERAGED = r"paper_correct$|rouge_l|bertscore.*_f1|roscoe_|srmr_|ssca|rule_(precision|recall|f1|exact_match)"
 
 
@@ -106,7 +107,7 @@ def holmes_files(runs: Sequence[Run]) -> Iterator[tuple[str, str]]:
         yield from (law_files if benchmark == "holmes-law" else _finance_files)(str(name), own)
         if benchmark == "holmes-finance":
             finance.setdefault(str(split), {})[str(name)] = {result.case.id: result for result in own}
-    datasets = {(data.benchmark.name, data.split): data for run in runs for _, data, _ in run._parts}
+    datasets = {(data.benchmark.name, data.split): data for run in runs for _, data, _ in run.contents.parts}
     for split, models in finance.items():
         cases = [case for case in datasets["holmes-finance", split].cases if isinstance(case, FinanceCase)]
         suffix = "" if split == "test" else f"_{split}"

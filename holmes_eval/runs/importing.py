@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FORMATS', 'import_run']
 
-# %% ../../nbs/source/runs/20_importing.ipynb #8725bc56
+# %% ../../nbs/source/runs/20_importing.ipynb #3e8ecfd7
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -22,7 +22,8 @@ from ..core.errors import InputError, one_of
 from ..core.files import PathLike, file_name
 from .journal import Slot, writing
 from .manifest import checksum, read_manifest
-from .run import Run, save_attempts
+from .recorded import save_attempts
+from .run import Run, open_run
 
 # %% ../../nbs/source/runs/20_importing.ipynb #574dddf1
 FORMATS = {
@@ -107,7 +108,7 @@ def _save(folder: Path, model: str, part: _Part) -> None:
             elif part.dataset.benchmark.review:
                 journal.add_review(Slot(*work, *place), "", {})
 
-# %% ../../nbs/source/runs/20_importing.ipynb #6b0fc26e
+# %% ../../nbs/source/runs/20_importing.ipynb #a0886512
 def import_run(
     format: str,
     sources: PathLike | Sequence[PathLike],
@@ -142,4 +143,4 @@ def import_run(
     folder = Path(out).expanduser() if out else Path("runs", file_name(f"{format}-{model}"))
     for part in parts.values():
         _save(folder, model, part)
-    return Run(folder)
+    return open_run(folder)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['law_files']
 
-# %% ../../nbs/source/runs/36_law_export.ipynb #84d02736
+# %% ../../nbs/source/runs/36_law_export.ipynb #dedbd68e
 import json
 from bisect import bisect_right
 from collections import Counter
@@ -19,7 +19,7 @@ from ..benchmarks.holmes.law_paper import paper_answer, rule_trace, rule_trace_s
 from ..core.asking import Reply
 from ..core.files import file_name
 from ..core.sheets import csv_text
-from .run import Result
+from .results import Result
 
 # %% ../../nbs/source/runs/36_law_export.ipynb #aeb91cdb
 _Record: TypeAlias = dict[str, Any]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['stand_in']
 
-# %% ../../nbs/source/runs/30_stand_ins.ipynb #750d1305
+# %% ../../nbs/source/runs/30_stand_ins.ipynb #ecaddc73
 import random
 from dataclasses import replace
 from pathlib import Path
@@ -14,9 +14,10 @@ from ..benchmarks.choosing import spread
 from ..benchmarks.registry import load_datasets
 from ..core.asking import Attempt, Reply
 from ..core.files import PathLike, file_name
-from .run import Run, save_attempts
+from .recorded import save_attempts
+from .run import Run, open_run
 
-# %% ../../nbs/source/runs/30_stand_ins.ipynb #bad43be4
+# %% ../../nbs/source/runs/30_stand_ins.ipynb #80c5caad
 def stand_in(
     parent: PathLike,
     name: str,
@@ -37,4 +38,4 @@ def stand_in(
             attempts[case.id, 0] = None if number < gaps else Attempt({"answer": Reply(reply)})
         approach = replace(kind.approach(kind.methods[0], None), prompt="none")
         save_attempts(folder, f"stand-in {name}", dataset, approach, attempts)
-    return Run(folder)
+    return open_run(folder)

@@ -39,13 +39,13 @@ class Question(Case):
 
     gold: str | int | float
 
-# %% ../../../nbs/source/benchmarks/own/01_cases.ipynb #7fa23db9
+# %% ../../../nbs/source/benchmarks/own/01_cases.ipynb #00fd9b79
 def _text(value: Any) -> str:
     if isinstance(value, str) and re.fullmatch(r"""\s*\[["'].*["']\]\s*""", value, re.DOTALL):
         value = re.split(r"""["'],\s*["']""", value.strip()[2:-2])
     if isinstance(value, dict):
         value = [f"{key}) {item}" for key, item in value.items()]
-    if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+    if isinstance(value, list | tuple) or getattr(value, "shape", None):
         return "\n".join(cell_text(item).strip() for item in value)
     return "\n".join(line.rstrip() for line in cell_text(value).replace("\xa0", " ").strip().splitlines())
 
