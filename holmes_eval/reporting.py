@@ -88,7 +88,7 @@ def _cautions(scores: pd.DataFrame) -> list[str]:
         names.setdefault((about["benchmark"], about["coverage"]), []).append(about["entrant"])
     return [f"{benchmark} ({short}): {', '.join(found)}." for (benchmark, short), found in names.items() if short]
 
-# %% ../nbs/source/reports/20_reporting.ipynb #ac314fb1
+# %% ../nbs/source/reports/20_reporting.ipynb #7db7978f
 def _tables(runs: Sequence[Run], scores: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[str, Table]]:
     yield "leaderboard", leaderboard(pooled := with_overall(scores))
     datasets = {(data.benchmark.name, data.split): data for run in runs for _, data, _ in run._parts}
@@ -98,7 +98,7 @@ def _tables(runs: Sequence[Run], scores: pd.DataFrame, by: Sequence[str]) -> Ite
     if scores["judge"].nunique() > 1:
         yield "judge_agreement", agreement_table(runs)
     yield "trace_metrics", _trace_table(runs, scores)
-    yield from ((table.title.lower(), table) for table in benchmark_tables(scores))
+    yield from ((table.title.lower().partition(", ")[0], table) for table in benchmark_tables(scores))
     yield from ((f"by_{factor}", factor_table(scores, factor)) for factor in by)
 
 

@@ -47,6 +47,7 @@ def test_law_rule_trace_scores(law, reference):
         case = law[line["case_id"]]
         scores, trace = dict(grade(LAW, case, line["reply"]).scores), rule_trace(case, line["reply"])
         assert scores.pop("paper_strict_correct") == line["upstream_strict_correct"], line["note"]
+        del scores["conflict_rule_precision"]  # in the paper's figure, but not computed by its tool
         assert scores == pytest.approx({name: line[name] for name in scores}, abs=1e-12), line["note"]
         assert list(trace.rules) == line["step_rule_trace"]
         assert list(trace.unknown_rules) == line["invalid_rule_numbers"]

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['sign_flip_test', 'difference_interval', 'holm']
 
-# %% ../../nbs/source/metrics/30_paired.ipynb #1f08b462
+# %% ../../nbs/source/metrics/30_paired.ipynb #e61a4a14
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
