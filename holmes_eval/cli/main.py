@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/source/cli/20_main.ipynb #1f75f814
+# %% ../../nbs/source/cli/20_main.ipynb #fa35b283
 import io
 import sys
 import warnings
@@ -17,6 +17,7 @@ from .audit import audit
 from .comparing import compare
 from .demo import demo
 from .exporting import export
+from .generate import generate
 from .importing import import_replies
 from .listing import list_names
 from .printing import show
@@ -26,10 +27,11 @@ from .score import score
 from .solve import solve
 from ..core.errors import HolmesError, InputError
 
-# %% ../../nbs/source/cli/20_main.ipynb #d22eb86d
+# %% ../../nbs/source/cli/20_main.ipynb #7e052fd5
 _COMMANDS: dict[str, Callable[..., int]] = {
     "demo": demo,
     "run": run,
+    "generate": generate,
     "report": report,
     "compare": compare,
     "score": score,

@@ -67,7 +67,7 @@ def _evaluate(
     show(f"Replies are in {run.folder}.{to_finish}", error=True)
     return int(not run.complete)
 
-# %% ../../nbs/source/cli/02_run.ipynb #020a7f82
+# %% ../../nbs/source/cli/02_run.ipynb #c61f8969
 _Text = str | None
 _Int = int | None
 _Float = float | None
@@ -90,7 +90,7 @@ def run(
     prompt: Annotated[_Text, Option(help="A template file, or `paper`.")] = None,
     shots: Annotated[_Int, Option(help="FOLIO: worked examples to show.")] = None,
     votes: Annotated[_Int, Option(help="FOLIO: take the majority of this many samples.")] = None,
-    max_plan_retries: Annotated[_Int, Option(help="formalize: retries of an invalid plan. Default: 5.")] = None,
+    max_plan_retries: Annotated[_Int, Option(help="formalize: retries of a bad translation. Default: 5.")] = None,
     normalize: Annotated[_Flag, Option("--normalize", help="formalize: after Uncertain, reword and retry.")] = None,
     bridges: Annotated[_Flag, Option("--bridges", help="formalize: guess missing 'every A is a B'.")] = None,
     disjointness: Annotated[_Flag, Option("--disjointness", help="formalize: read 'or' as exclusive.")] = None,

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LAW']
 
-# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #fc7a8e83
+# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #8170b207
 import re
 import warnings
 from functools import partial
@@ -18,6 +18,7 @@ from .law_steps import step_values
 from .law_traces import law_traces
 from ...core.answers import read_answer
 from ...core.asking import Approach, Attempt, Findings, Message
+from ...core.errors import InputError
 from ...core.grades import Grade, grade_reading
 from ...core.labels import Labels, read_label
 from ...methods.prompting import ask_once, read_template, render
@@ -47,8 +48,12 @@ The question:
 def _messages(template: str, case: LawCase) -> list[Message]:
     return render(template, {"rules": case.context, "case": case.text, "question": case.question, "format": _FORMAT})
 
-# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #caa2bc45
-def _approach(method: str, prompt: str | None) -> Approach:
+# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #1a4833c3
+def _approach(method: str, prompt: str | None, *, max_plan_retries: int | None = None) -> Approach:
+    if method == "formalize":
+        return _formalizing(prompt, max_plan_retries)
+    if max_plan_retries is not None:
+        raise InputError(f"The method {method} makes no plans, so it has none to retry. Use --method formalize.")
     template, name = _TEMPLATE, "default"
     if prompt == "paper" or (prompt or "").endswith(".py"):
         warnings.warn("The paper's templates cover Finance only; Law uses the default prompt.", stacklevel=2)
@@ -56,7 +61,18 @@ def _approach(method: str, prompt: str | None) -> Approach:
         template, name = read_template(prompt)
     return Approach(ask_once(partial(_messages, template)), method, name, template + _FORMAT)
 
-# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #f37d89d3
+
+def _formalizing(prompt: str | None, retries: int | None) -> Approach:
+    from holmes_eval.benchmarks.holmes.law_formalizing import WORDING, FormalizeLaw
+    from holmes_eval.methods.retrying import DEFAULT_RETRIES, check_retries
+
+    if prompt:
+        raise InputError("On Law, the method formalize has prompts of its own. Leave out --prompt.")
+    check_retries(retries := DEFAULT_RETRIES if retries is None else retries)
+    name = "formalize" + f"+retries={retries}" * (retries != DEFAULT_RETRIES)
+    return Approach(FormalizeLaw(_label, retries), name, "default", WORDING)
+
+# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #94d52e5c
 _NO_LIABILITY = ["no liability", "not guilty", "acquitted", "acquittal", "无刑事责任", "不负刑事责任", "不承担刑事责任"]
 
 
@@ -68,22 +84,30 @@ def _labels(case: LawCase) -> Labels:
     return labels
 
 
+def _label(case: LawCase, phrase: str) -> str | None:
+    return read_label(phrase, _labels(case))
+
+
 def _answer(case: LawCase, text: str) -> str | None:
     return read_answer(text, partial(read_label, labels=_labels(case)))
 
 
 def _grade(case: LawCase, attempt: Attempt, review: Findings | None = None) -> Grade:
+    if "rule_book_tries" in attempt.findings:
+        from holmes_eval.benchmarks.holmes.law_formalizing import grade_formalized
+
+        return grade_formalized(case, attempt, _label)
     text = attempt.reply.text
     paper_correct = paper_label(case, paper_answer(text)) == case.gold
     answer = _answer(case, text)
     return grade_reading(attempt.reply, answer, case.gold, paper_correct, rule_trace_scores(case, text, paper_correct))
 
-# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #6aea5c10
+# %% ../../../nbs/source/benchmarks/holmes/04_law.ipynb #fc8d087b
 LAW = Benchmark(
     name="holmes-law",
     title="HOLMES Law: rule books whose articles override one another",
     splits=("test", "sample"),
-    methods=("cot",),
+    methods=("cot", "formalize"),
     load=load_law,
     approach=_approach,
     grade=_grade,
