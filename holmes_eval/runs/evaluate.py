@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['evaluate']
 
-# %% ../../nbs/source/runs/10_evaluate.ipynb #46b79e48
+# %% ../../nbs/source/runs/10_evaluate.ipynb #94b6396e
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -31,7 +31,7 @@ from .journal import Journal, JournalWriter, merged_manifest, writing
 from .manifest import Manifest, Model, Part, Prices, new_part
 from .memory import Caller
 from .preview import Preview, preview
-from .results import Contents, Grader, grader_name
+from .results import Contents, Grader, dataset_key, grader_name
 from .run import Run
 from .runner import Job, open_jobs, run_to_end, work_through
 from .usage import usage_lines, usage_table
@@ -162,7 +162,7 @@ def _carry_out(
             for line in usage_lines(usage_table(journal.paid[paid_before:], manifest), "new calls"):
                 print(line, file=sys.stderr)
 
-# %% ../../nbs/source/runs/10_evaluate.ipynb #b09eb0a0
+# %% ../../nbs/source/runs/10_evaluate.ipynb #8b90699f
 @overload
 def evaluate(benchmark: Subject, model: str, *, dry_run: Literal[True], **settings: Any) -> Preview: ...
 @overload
@@ -214,4 +214,5 @@ def evaluate(
     for respondent in (respondents := {"": tested, **judges}).values():
         respondent.check(pace)
     _carry_out(folder, wanted, asked, respondents, pace, endpoint_moved)
-    return Run(Contents(folder, grader=grader, loaded=datasets))
+    loaded = {dataset_key(folder, part): dataset for part, dataset, _ in asked}
+    return Run(Contents(folder, grader=grader, loaded=loaded))

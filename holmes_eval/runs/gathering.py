@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Runs', 'opened', 'gather', 'constant_scores', 'with_overall', 'compare', 'accuracy_by']
 
-# %% ../../nbs/source/runs/31_gathering.ipynb #2ac0532a
+# %% ../../nbs/source/runs/31_gathering.ipynb #6e1df82c
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 from os import PathLike as OsPath
@@ -19,23 +19,11 @@ from ..core.errors import InputError
 from ..core.files import PathLike
 from ..metrics.breakdowns import breakdown
 from ..metrics.comparisons import comparisons
-from .manifest import Part
+from .results import Contents
 from .run import Run
 
-# %% ../../nbs/source/runs/31_gathering.ipynb #d71ce8d5
+# %% ../../nbs/source/runs/31_gathering.ipynb #5137f132
 Runs: TypeAlias = Run | PathLike | Iterable["Runs"]
-
-
-class _Sharing(Run):
-    def __init__(self, folder: PathLike, data: PathLike | None, loaded: dict[object, Dataset]) -> None:
-        super().__init__(folder, data)
-        self._loaded = loaded
-
-    def _dataset(self, part: Part) -> Dataset:
-        if (key := (part.benchmark, part.split, part.data_sha256, part.data and self.folder)) not in self._loaded:
-            self._loaded[key] = super()._dataset(part)
-        known = {case.id for case in self._loaded[key].cases}
-        return self._loaded[key] if part.repeats.keys() <= known else super()._dataset(part)
 
 
 def _each(runs: Runs) -> list[Run | PathLike]:
@@ -49,7 +37,7 @@ def _each(runs: Runs) -> list[Run | PathLike]:
 def opened(runs: Runs, data: PathLike | None = None) -> list[Run]:
     "The runs that these runs, folders or lists of either stand for."
     loaded: dict[object, Dataset] = {}
-    return [run if isinstance(run, Run) else _Sharing(run, data, loaded) for run in _each(runs)]
+    return [run if isinstance(run, Run) else Run(Contents(run, data, loaded=loaded)) for run in _each(runs)]
 
 # %% ../../nbs/source/runs/31_gathering.ipynb #bced195f
 def _names(runs: Sequence[Run]) -> list[str]:

@@ -57,7 +57,7 @@ def _notes(contents: Contents, on_traces: Iterable[str]) -> Iterator[str]:
     if manifest.seconds:
         yield f"Elapsed: {manifest.seconds:,.1f} s."
 
-# %% ../../nbs/source/runs/07_run.ipynb #f0503608
+# %% ../../nbs/source/runs/07_run.ipynb #df4a94ce
 def _shown(run: "Run") -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
     traces = {"Trace metrics": readable_means(means)} if len(means := run.trace_means()) else {}
     for title, table in {f"Model: {run.model}": readable(run.summary(overall=True)), **run.tables(), **traces}.items():
@@ -72,7 +72,7 @@ def _as_text(run: "Run") -> str:
 
 
 def _as_html(run: "Run") -> str:
-    plain = {"border": 0, "classes": "tex2jax_ignore mathjax_ignore"}  # a dollar sign is a dollar sign
+    plain: dict[str, Any] = {"border": 0, "classes": "tex2jax_ignore mathjax_ignore"}  # a dollar sign is a dollar sign
     tables = (f"<p><b>{escape(title)}</b></p>{table.to_html(**style | plain)}" for title, table, style in _shown(run))
     return "".join(tables) + text_panel("Notes", "\n".join(run.notes()))
 
