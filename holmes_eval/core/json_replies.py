@@ -15,8 +15,14 @@ from json_repair import repair_json
 
 from .answers import visible_text
 
-# %% ../../nbs/source/core/08_json.ipynb #1eafc125
+# %% ../../nbs/source/core/08_json.ipynb #c2ea92aa
 MAX_OBJECTS, MAX_REPAIRED, MAX_DEPTH = 1000, 100_000, 50
+_UNQUOTED = re.compile(r"""(["']: ?)(\d(?:[^][{}"',/#\n]|,\d{3}(?!\d)|/(?![/*]))*)""")
+
+
+def _quoted(found: re.Match[str]) -> str:
+    "Keeps `2,890` or `300 * 4` in one piece, where repair would stop at the first digits."
+    return found[0] if re.fullmatch(r"[\d.]+(?:[eE][-+]?\d+)?\s*", found[2]) else f'{found[1]}"{found[2].strip()}"'
 
 
 def _closing(text: str, start: int) -> int | None:
@@ -37,7 +43,7 @@ def _repaired(text: str) -> Any:
             return None
     if '"' not in text:
         text = text.translate(str.maketrans("“”：，", '"":,'))
-    text = re.sub(r"""(["']: ?)(\d{1,3}(?:,\d{3})+(?:\.\d+)?)(?=\s*[,}\n])""", r'\1"\2"', text)  # 2,890 is one number
+    text = _UNQUOTED.sub(_quoted, text)
     try:
         value = repair_json(text, return_objects=True, skip_json_loads=True)
     except (ValueError, RecursionError):
@@ -54,9 +60,9 @@ _BACKSLASH = re.compile(
 def _latex_escaped(text: str) -> str:
     return _BACKSLASH.sub(r"\\\\", text)
 
-# %% ../../nbs/source/core/08_json.ipynb #1f0c9525
+# %% ../../nbs/source/core/08_json.ipynb #87e1e6c0
 class Found(NamedTuple):
-    "An object in a reply, and the text after it."
+    "An object in a reply, and up to 20,000 characters of the text after it."
 
     value: dict[str, Any] | None  # None: it was cut off
     afterthought: str
@@ -66,7 +72,7 @@ def _lacks_only_braces(text: str) -> bool:
     ends_on_value = re.search(r'(?:[}\]]|: ?"[^"]*")\s*(?:```[\s\S]*)?$', text[-2000:])
     return bool(ends_on_value) and text.count("[") == text.count("]")
 
-# %% ../../nbs/source/core/08_json.ipynb #e260b26f
+# %% ../../nbs/source/core/08_json.ipynb #9972649b
 _OPENING = re.compile(r"""\{\s*(?://[^\n]{0,200}\s*|/\*.{0,200}?\*/\s*)?(?:["'“]|[A-Za-z_]\w{0,50} ?:)""")
 
 
@@ -76,7 +82,7 @@ def json_objects(reply: str) -> Iterator[Found]:
     found: list[tuple[dict[str, Any] | None, int]] = []
     for _ in range(MAX_OBJECTS + 1):
         if not (opening := _OPENING.search(text, position)):
-            yield from (Found(value, text[end:].replace("\\\\", "\\")) for value, end in reversed(found))
+            yield from (Found(value, text[end : end + 20_000].replace("\\\\", "\\")) for value, end in reversed(found))
             return
         start = opening.start()
         try:

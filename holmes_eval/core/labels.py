@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['Labels', 'MAX_PHRASE', 'read_label']
 
-# %% ../../nbs/source/core/06_labels.ipynb #8b4196a1
+# %% ../../nbs/source/core/06_labels.ipynb #0bb9c2b0
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple, TypeAlias
 
-# %% ../../nbs/source/core/06_labels.ipynb #f6d030f0
+# %% ../../nbs/source/core/06_labels.ipynb #7572ff15
 _NUMBERS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen twenty""".split()  # noqa: SIM905
 _UNIT = r"(?: (years?|months?|days?))?"
@@ -28,7 +28,7 @@ _REWRITES = [
     (r"\bnot? (?:less|fewer|shorter) than|\bat least|\bminimum|≥|>=", " atleast "),
     (rf"\b(\d+){_UNIT} or (?:less|fewer|under|below)\b", r"atmost \1 \2"),
     (r"\b(atmost|atleast) +(?:(?:term|sentence|of) )*(\d+)", r"\1\2"),
-    (rf"\batleast(\d+){_UNIT}[ ,]+(?:(?:and|but|a) +)*atmost(\d+)", r"\1to\3"),
+    (rf"\b(?:atleast|more than |over )(\d+){_UNIT}[ ,]+(?:(?:and|but|a) +)*atmost(\d+)", r"\1to\3"),
     (rf"\bbetween (\d+){_UNIT} (?:and |to )?(\d+)", r"\1to\3"),
     (rf"\b(\d+){_UNIT} to (\d+)", r"\1to\3"),
     (r"\b(\d+) (atmost)\b", r"\2\1"),
@@ -129,7 +129,7 @@ def _mentions(words: Sequence[str], labels: Labels) -> list[_Mention]:
             kept.append(new)
     return sorted(kept, key=lambda mention: mention.start)
 
-# %% ../../nbs/source/core/06_labels.ipynb #8d760c76
+# %% ../../nbs/source/core/06_labels.ipynb #5b29e70b
 def _stems(text: str) -> frozenset[str]:
     return frozenset(map(_stem, text.split()))
 
@@ -138,10 +138,13 @@ _LIGHT = _stems(
     """any bear bears face faces incur incurs receive get gets has have subject subjected liable criminally sentenced
     impose imposed give given result lead found held considered deemed does do did will would shall should can could
     must it this that there verdict case answer conclusion necessarily definitely clearly even therefore then all
-    entirely warrant term sentence penalty"""
+    entirely warrant term sentence penalty article being having think believe say conclude prove proven shown support
+    basis grounds evidence"""
 )
 _DEFEATING = _stems("override overrides overriding over defeats displaces supersedes precludes negates avoids escapes")
-_DEFEATED = _stems("defeated overridden displaced superseded precluded negated excluded inapplicable wrong waived")
+_DEFEATED = _stems(
+    "defeated overridden displaced superseded precluded negated excluded rejected inapplicable wrong waived"
+)
 _HOLDING = _stems(
     """apply applies applicable imposed triggered arise arises attach attaches follow follows hold established
     warranted incurred issued given ordered correct right available exist exists met outcome result answer case"""
@@ -165,36 +168,59 @@ def _denials(words: Sequence[str], mention: _Mention) -> int:
             return count + 1
     return count
 
-# %% ../../nbs/source/core/06_labels.ipynb #eaa4c960
+# %% ../../nbs/source/core/06_labels.ipynb #9c273fb9
+_WEAKENING = _stems("might possibly perhaps maybe almost nearly mostly partly partially")
+
+
 class _Stance(NamedTuple):
     affirmed: set[str]
     denied: set[str]
     hedged: bool
 
 
+def _is_hedged(words: list[str], mention: _Mention) -> bool:
+    before, after = words[: mention.start], words[mention.end :]
+    clause = list(takewhile(str.isalnum, reversed(before[-3:])))
+    alternative = "or" in (after[1:2] if after[:1] in ([","], ["("]) else after[:1])
+    either = "either" in clause[:2] and "or" not in words[mention.start : mention.end]
+    weakened = _WEAKENING.intersection(clause[:2]) or clause[:1] in (["may"], [_stem("could")])
+    return bool("or" in clause or either or weakened or (alternative and not mention.negative))
+
+
 def _stance(text: str, labels: Labels) -> _Stance:
     words = _words(_respaced(text, labels))
-    affirmed, denied, hedged, denied_up_to = set[str](), set[str](), False, -1
-    for mention in _mentions(words, labels):
-        before, after = words[: mention.start], words[mention.end :]
-        carried = before[-1:] == ["or"] and denied_up_to == mention.start - 1  # "not this or that"
+    mentions = _mentions(words, labels)
+    for one, other in pairwise(mentions):
+        if one.label == other.label and words[one.end : other.start] in (["or"], ["(", "or"]):
+            words[other.start - 1] = ","
+    affirmed, denied, hedged, denied_up_to = set[str](), set[str](), False, -2
+    for mention in mentions:
+        carried = denied_up_to == mention.start - 1 and words[denied_up_to] == "or"  # "not this or that"
         if (_denials(words, mention) + carried) % 2 != mention.negative:
             denied.add(mention.label)
-            denied_up_to = -1 if mention.negative else mention.end
-            continue
-        affirmed.add(mention.label)
-        alternative = "or" in (after[1:2] if after[:1] in ([","], ["("]) else after[:1])
-        either = "either" in before[-2:] and "or" not in words[mention.start : mention.end]
-        hedged |= "or" in before[-3:] or either or (alternative and not mention.negative)
+            denied_up_to = -2 if mention.negative else mention.end
+        else:
+            affirmed.add(mention.label)
+            hedged |= _is_hedged(words, mention)
     return _Stance(affirmed, denied, hedged)
 
-# %% ../../nbs/source/core/06_labels.ipynb #7c6c3016
+# %% ../../nbs/source/core/06_labels.ipynb #0d2c28aa
 _OFFER = (
     r"\W*(?:(?:but|though|although|it|this|is) )*"
-    r"(?:or|and|also|plus|alternativel?y?|otherwise|possibly|perhaps|maybe|(?:could|might|may) (?:also|be))\b"
+    r"(?:or|and|also|plus|alternativel?y?|otherwise|possibly|perhaps|maybe|(?:could|might|may) (?:also|be)"
+    r"|if (?:it \w+ )?not,?)\b"
 )
 _EXPLAINING = r"because|since|as(?! opposed| well)|although|though|despite|whereas|while|which(?! case)|given"
 _ASIDE = re.compile(rf"\((?!{_OFFER})[^()]*\)|\b(?:{_EXPLAINING})\b(?!{_OFFER})[^,:]*", re.IGNORECASE)
+_WAVERING = re.compile(
+    r"\b(?:or|if|unless|otherwise|possibl\w+|perhaps|maybe|may|could|might|also|alternativ\w+|but)\b|^\W*(?:and|no)|[/?]",
+    re.IGNORECASE,
+)
+_UNASSERTED = re.compile(
+    r"\b(?:whether|may or may not)\b[^,;.]*|, (?:because|since)\b[^,;.]*$"
+    r"|(?<![^,;.])[^,;.]*\bwould (?:apply|have|normally|otherwise)\b[^,;.]*, but\b",
+    re.IGNORECASE,
+)
 MAX_PHRASE = 2000
 
 
@@ -205,7 +231,10 @@ def _is_bare(sentence: str, labels: Labels) -> bool:
 
 def _readings(phrase: str, labels: Labels) -> Iterator[str]:
     "Parts of the phrase that may hold the answer, likeliest first."
-    sentences = re.split(r"(?<=[.!;])\s+|\n", re.sub(r"(?i)\b(?:whether|may or may not)\b[^,;.]*", "", phrase))
+    opening, *rest = re.split(r"[,:;—\n]|\. | [-–] ", phrase)
+    if _is_bare(opening, labels) and not any(_WAVERING.search(part) or _is_bare(part, labels) for part in rest):
+        yield opening
+    sentences = re.split(r"(?<=[.!;])\s+|\n", _UNASSERTED.sub("", phrase))
     for without_asides in (True, False):
         for at, sentence in enumerate(sentences):
             offers = [s for s in sentences[at + 1 : at + 6] if re.match(_OFFER, s, re.I) or _is_bare(s, labels)]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_verdict', 'grade']
 
-# %% ../../../nbs/source/benchmarks/folio/04_grading.ipynb #fae1b20c
+# %% ../../../nbs/source/benchmarks/folio/04_grading.ipynb #144a9d53
 import re
 from dataclasses import replace
 from statistics import fmean
@@ -15,39 +15,51 @@ from ...core.answers import final_statement, plain_text, read_answer, visible_te
 from ...core.asking import Attempt, Findings
 from ...core.cases import Factor
 from ...core.grades import Grade, grade_reading, stopped_short
-from ...core.labels import read_label
+from ...core.labels import MAX_PHRASE, read_label
 from ...methods.formalizing import LABELS, STAGES
 from ...methods.voting import majority, samples
 
-# %% ../../../nbs/source/benchmarks/folio/04_grading.ipynb #a2414bb4
+# %% ../../../nbs/source/benchmarks/folio/04_grading.ipynb #2130d81e
 _SPELLINGS = {
     "True": ["true"],
     "False": ["false"],
     "Uncertain": [
         *["uncertain", "unknown", "undetermined", "indeterminate", "inconclusive", "cannot be determined"],
-        *["not enough information", "insufficient information", "neither true nor false"],
+        *["not enough information", "insufficient information", "insufficient to determine", "neither true nor false"],
     ],
 }
-_OPEN = re.compile(r"\b(?:could|can|may|might) be (?:either )?true,? or (?:it \w+ be )?false", re.IGNORECASE)
+_OPEN = re.compile(
+    r"(?:\b(?:could|can|may|might) be|\bcannot (?:be )?prove[nd]?(?: it)?) (?:either )?true,? or (?:it \w+ be )?false",
+    re.IGNORECASE,
+)
+_OF_OTHER_THINGS = re.compile(
+    r"\b(?:premises?|antecedent|consequent|disjunct|condition)\b[\d ()]{0,8}(?:is|are|must be) (?:true|false|un\w+)"
+    r"""|(?<=conclusion )["“][^"”]*["”]|(?<=statement )["“][^"”]*["”]|\btrue, false,? or un\w+\?""",
+    re.IGNORECASE,
+)
 
 
 def _label(phrase: str) -> str | None:
-    return read_label(_OPEN.sub("uncertain", phrase), _SPELLINGS)
+    return read_label(_OPEN.sub("uncertain", _OF_OTHER_THINGS.sub("", phrase[:MAX_PHRASE])), _SPELLINGS)
 
-# %% ../../../nbs/source/benchmarks/folio/04_grading.ipynb #2a2f46c5
+# %% ../../../nbs/source/benchmarks/folio/04_grading.ipynb #8a39e4ea
 _BARE = re.compile(
     r"\W*(?:the (?:statement|conclusion) is (?:therefore )?)?(true|false|uncertain|unknown)[^\w?]*", re.I
 )
 
 
+def _bare(part: str, at: int) -> str | None:
+    found = _BARE.fullmatch(re.split(r"(?<=[.!])\s|\n", plain_text(part).strip())[at])
+    return _label(found[1]) if found else None
+
+
 def read_verdict(reply: str) -> str | None:
     "The label that a reply in prose commits to."
-    if final_statement(reply):
-        return read_answer(reply, _label)
     text = visible_text(reply)
-    first, last = (re.split(r"(?<=[.!])\s|\n", plain_text(part).strip()) for part in (text[:500], text[-500:]))
-    labels = {_label(bare[1]) for sentence in (first[0], last[-1]) if (bare := _BARE.fullmatch(sentence))}
-    return labels.pop() if len(labels) == 1 else None
+    opening, closing = _bare(text[:500], 0), _bare(text[-500:], -1)
+    if opening and closing in (None, opening):
+        text = f"Answer: {opening}\n{text}"
+    return read_answer(text, _label) if final_statement(text) else closing
 
 # %% ../../../nbs/source/benchmarks/folio/04_grading.ipynb #03507590
 _OPTION = re.compile(

@@ -5,10 +5,12 @@
 # %% auto #0
 __all__ = ['FINANCE']
 
-# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #e73c4ff9
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #8b604ce7
 import json
+import re
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -31,11 +33,11 @@ from holmes_eval.benchmarks.holmes.finance_questions import (
 )
 from .finance_traces import finance_traces
 from .source import HOLMES
-from ...core.answers import last_word, read_amount, read_answer, read_phrase
+from ...core.answers import is_supposed, last_word, read_amount, read_answer, read_phrase, visible_text
 from ...core.asking import Approach, Attempt, Findings
 from ...core.cases import Answer
 from ...core.grades import Grade, grade_reading
-from ...core.json_replies import json_objects, member
+from ...core.json_replies import Found, json_objects, member
 from ...core.labels import read_label
 from ...methods.prompting import ask_once, read_template
 
@@ -70,7 +72,7 @@ def _reader(case: FinanceCase) -> Callable[[str], Answer | None]:
     labels = {prefix + t: [t, f"Reimbursement {t}", PHRASES[t], *_SPELLINGS[t]] for t in tokens}
     return partial(read_label, labels=labels)
 
-# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #af908eed
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #6e465990
 _MAX_ITEMS = 50
 _OTHER_FIELDS = {"1": ["review_objects"], "2": ["fee_items"], "jie": ["loan_review"]}
 
@@ -81,7 +83,8 @@ def _single(value: Any, read: Callable[[str], Answer | None]) -> Answer | None:
     if isinstance(value, list) and len(value) == 1:
         [value] = value
     if isinstance(value, str):
-        return read_phrase(value, read)
+        foreign = read is read_amount and re.search(r"USD|EUR|[$€£]|dollar", value.partition("(")[0])
+        return None if foreign else read_phrase(value, read)
     return read_amount(value) if read is read_amount else None
 
 
@@ -95,21 +98,50 @@ def _listed(entries: Any, question: Question, read: Callable[[str], Answer | Non
     verdicts = [_single(entry, read) for entry in entries]
     return list(map(str, verdicts)) if verdicts and None not in verdicts else None
 
-# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #8facc0b7
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #7902d55b
+def _from_field(text: str, field: str) -> list[Found]:
+    _, *rest = visible_text(text).split(f'"{field}"', 2)
+    found = list(json_objects(f'{{"{field}"{rest[0]}')) if len(rest) == 1 else []
+    return found if len(found) == 1 and found[0].value and not re.search(r'["\]]', found[0].afterthought) else []
+
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #f2d3ed54
+def _stated(case: FinanceCase, objects: list[Found]) -> list[tuple[Any, str]]:
+    "Each value of the answer's field with the text after it, last first, as far back as an object that is cut off."
+    fields = [QUESTIONS[case.template].field, *_OTHER_FIELDS.get(case.template, [])]
+    values = [
+        (member(one.value, *fields), one.afterthought) for one in takewhile(lambda one: one.value is not None, objects)
+    ]
+    return [
+        (value, after)
+        for value, after in values
+        if value not in (None, "<total>", "...") and "<verdict>" not in str(value)
+    ]
+
+
+def _answer(case: FinanceCase, stated: list[tuple[Any, str]]) -> Answer | None:
+    question, read = QUESTIONS[case.template], _reader(case)
+    value, afterthought = stated[0]
+    for earlier in stated[1:]:
+        lead = re.sub(r"```\w*", "", earlier[1].partition("{")[0])
+        if re.fullmatch(r"(?i)\W*(?:or|alternatively)\W*", lead) and earlier[0] != value:
+            return None
+        if not is_supposed(lead):
+            break
+        value, afterthought = earlier[0], lead
+    if question.item:
+        return last_word(_listed(value, question, read), afterthought, lambda phrase: None)
+    return last_word(_single(value, read), afterthought, read)
+
+
 def _grade(case: FinanceCase, attempt: Attempt, review: Findings | None = None) -> Grade:
-    question, read, text = QUESTIONS[case.template], _reader(case), attempt.reply.text
+    question, text = QUESTIONS[case.template], attempt.reply.text
     graded = partial(grade_reading, attempt.reply, gold=case.gold, paper_correct=paper_correct(case, text))
-    found = list(json_objects(text))
-    for output, afterthought in found:
-        if output is None:
-            return graded(None, cut_off=True)
-        value = member(output, question.field, *_OTHER_FIELDS.get(case.template, []))
-        if value is None or "<verdict>" in str(value) or value == "<total>":  # absent, or our layout echoed
-            continue
-        if question.item:
-            return graded(last_word(_listed(value, question, read), afterthought, lambda phrase: None))
-        return graded(last_word(_single(value, read), afterthought, read))
-    return graded(None if found or question.item else read_answer(text, read))
+    objects = list(json_objects(text))
+    if stated := _stated(case, objects) or _stated(case, _from_field(text, question.field)):
+        return graded(_answer(case, stated))
+    if objects or question.item:
+        return graded(None, cut_off=any(one.value is None for one in objects))
+    return graded(read_answer(text, _reader(case)))
 
 # %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #263f47a4
 def _approach(method: str, prompt: str | None, *, data: Path | None = None) -> Approach:
