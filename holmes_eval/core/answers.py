@@ -57,7 +57,7 @@ def plain_text(text: str) -> str:
         text = re.sub(pattern, replacement, text, flags=re.IGNORECASE | re.MULTILINE)
     return text
 
-# %% ../../nbs/source/core/07_answers.ipynb #93ea0457
+# %% ../../nbs/source/core/07_answers.ipynb #dad2b210
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|\n")
 _SUPPOSING = re.compile(
     r"\b(?:if|unless|whether|would|might|suppos\w+|assum\w+|otherwise|example|hypothetical\w*|tempting|naive\w*)\b"
@@ -65,17 +65,20 @@ _SUPPOSING = re.compile(
     re.IGNORECASE,
 )
 _ADMISSION = (
-    r"correct(?:ion|ed)|scratch that|oops|on (?:second thoughts?|reflection)|my (?:mistake|error|bad)"
+    r"correct(?:ion|ed)|scratch that|oops|no,? wait|wait,? no|revise (?:this|that|my answer)"
+    r"|on (?:second thoughts?|reflection)|my (?:mistake|error|bad)|contains an error"
     r"|i (?:meant?|missed|forgot|overlooked|mis(?:read|\w+ed)|was (?:wrong|mistaken)|made an? (?:mistake|error))"
 )
+_ADMITTING = re.compile(rf"\b(?:{_ADMISSION})\b", re.IGNORECASE)
 
 
 def is_supposed(lead: str) -> bool:
     "Whether the words before an answer make it a supposition or an example."
     last_sentence = _SENTENCE_BREAK.split(lead[-300:].rstrip())[-1]
-    return bool(_SUPPOSING.search(last_sentence + " ")) and not re.search(rf"(?i)\b(?:{_ADMISSION})\b", lead[-300:])
+    meant = _ADMITTING.search(lead[-300:]) or re.search(r"(?i)final|revised|updated", last_sentence)
+    return bool(_SUPPOSING.search(last_sentence + " ")) and not meant
 
-# %% ../../nbs/source/core/07_answers.ipynb #8cce700f
+# %% ../../nbs/source/core/07_answers.ipynb #5bc1d759
 _QUALIFIED = r"(?:(?:the|my|our|final|corrected|correct|revised|updated|short|legal|overall|audit)[ _]){0,3}"
 _OPENING = r"(?:^[\W\d_]{0,12}|(?<=[.!?\]] )|(?<=: ))"
 _COLON = r"""["']?(?: ?\([\w /,]{1,30}\))?(?: ?[:=|]| [-–—→](?= )|[ #]*$)"""
@@ -84,8 +87,8 @@ _MARKERS = [
     for pattern in (
         rf"{_OPENING}[\"']?{_QUALIFIED}answer{_COLON}|\bfinal answer(?: is)? ?:|(?<= )(?-i:Answer|ANSWER):"
         r'|"answer" ?:|答案 ?:',
-        rf"^[\W\d_]{{0,12}}{_QUALIFIED}(?:conclusion|verdict|outcome|decision|(?:final|audit)[ _]result){_COLON}",
-        r"\b(?:answer|final (?:legal )?(?:conclusion|verdict|result|outcome)) is\b:?",
+        rf"^[\W\d_]{{0,12}}{_QUALIFIED}(?:conclusion|verdict|outcome|decision|label|(?:final|audit)[ _]result){_COLON}",
+        r"\b(?:answer|correct label|final (?:legal )?(?:conclusion|verdict|result|outcome)) is\b:?",
     )
 ]
 
@@ -106,25 +109,25 @@ def _statement_at(rest: str) -> Statement:
 
 
 def _marked(text: str) -> Iterator[Statement]:
-    "The marked statements, likeliest first."
-    for marker in _MARKERS:
-        for found in reversed(list(marker.finditer(text))[-20:]):
-            lead, statement = text[: found.start()][-300:], _statement_at(text[found.end() :])
-            line_so_far = (lead + found[0]).rpartition("\n")[2]
-            if re.search(r"(?i)(?:^|\n)\W*or\W*$", lead):
-                yield statement._replace(text="or " + statement.text)
-            elif not (
-                re.fullmatch(r"<[^<>]*>\W*", statement.text)  # the format's own placeholder, echoed
-                or re.search(r"(?i)\bwhat if\b[^.?]*\?\W*$|\bwhy (?:this|that|it) is the $", lead)
-                or ("final" not in found[0].lower() and is_supposed(line_so_far) and "[Rule" not in line_so_far)
-            ):
-                yield statement
+    "The marked statements, likeliest first. A supposition counts only if it is all there is."
+    marks = [found for marker in _MARKERS for found in list(marker.finditer(text))[:-21:-1]]
+    for found in marks:
+        lead, statement = text[: found.start()][-300:], _statement_at(text[found.end() :])
+        line_so_far = (lead + found[0]).rpartition("\n")[2].rpartition("]")[2]
+        placeholder = re.fullmatch(r"<[^<>]*>\W*", statement.text)  # the format, echoed
+        digression = re.search(r"(?i)\bwhat if\b[^.?]*\?\W*$|\bwhy (?:this|that|it) is the $", lead)
+        if re.search(r"(?i)(?:^|\n)\W*or\W*$", lead):
+            yield statement._replace(text="or " + statement.text)
+        elif not (placeholder or digression or (is_supposed(line_so_far) and len(marks) > 1)):
+            yield statement
 
-# %% ../../nbs/source/core/07_answers.ipynb #fbda8541
+# %% ../../nbs/source/core/07_answers.ipynb #075c4dac
 MAX_SEARCHED = 100_000
-_THEREFORE = r"\b(?:therefore|thus|hence|so|accordingly|in (?:conclusion|summary|short))\b"
+_THEREFORE = r"\b(?:therefore|thus|hence|so|accordingly|in (?:conclusion|summary|short)|(?:which|this) means)\b"
 _CONCLUDING = re.compile(
-    rf"""^\W*{_THEREFORE}.*\.$|\bthe (?:conclusion|statement|outcome)(?: ["“'].{{1,300}}["”'])? is (?!that)""", re.I
+    rf"^\W*{_THEREFORE}(?!\W*(?:suppose|assume)\b).*\.$"
+    r"""|(?:^\W*|, )the (?:conclusion|statement|outcome)(?: ["“'].{1,300}["”'])? is (?!that)""",
+    re.IGNORECASE,
 )
 _SIGN_OFF = re.compile(r"(?i)\s(?:let me know|i hope|hope this|feel free)\b.{0,200}$")
 
@@ -141,7 +144,7 @@ def _statements(reply: str) -> Iterator[Statement]:
         return
     elif text == last_line and 0 < len(text) < 200:
         yield Statement(text, "")
-    elif _CONCLUDING.search(last_sentence) and not re.search(r"(?i)\b(?:if|suppose|assume)\b", last_sentence):
+    elif _CONCLUDING.search(last_sentence) and not re.match(r"(?i)\W*(?:so,? )?if\b", last_sentence):
         yield Statement(last_sentence, "")
 
 
@@ -149,47 +152,54 @@ def final_statement(reply: str) -> Statement | None:
     "The last answer that the reply states, outside its thinking."
     return next(_statements(reply), None)
 
-# %% ../../nbs/source/core/07_answers.ipynb #72b1b4d6
+# %% ../../nbs/source/core/07_answers.ipynb #18bd4a85
 T = TypeVar("T")
-_HESITATION = (
-    r"wait|hold on|hmm+|actually(?=,| it| the| no)|sorry|apologies|edit(?=:)|reconsider|on (?:further|closer) \w+"
-)
-_CORRECTION = re.compile(rf"\b(?:no,? )?(?:{_HESITATION}|{_ADMISSION})\b", re.IGNORECASE)
-_ANSWERING = re.compile(
-    r"\b(?:(?:the|my|correct|final|right) answer (?:is|should be|must be|becomes)\b|chang\w+ my answer to"
-    r"|(?:final|correct(?:ed)?|revised) (?:verdict|conclusion|outcome|result)(?::| is\b))",
-    re.IGNORECASE,
-)
-_REPLACING = re.compile(
-    r"\b(?:(?:it|that|(?:the|correct|final) (?:result|conclusion|statement|outcome|verdict|(?:reimbursable )?amount|total))"
-    r" (?:is|should (?:be|read|have been)|must be)|it['’]s|chang\w+ (?:it|that|this) to|make that)\b:?",
-    re.IGNORECASE,
+_HESITATION = r"wait|hold on|hm+|actually(?=,| it| the| no)|sorry|apologies|edit(?=:)|on (?:further|closer) \w+"
+_CORRECTION = re.compile(rf"\b(?:{_ADMISSION}|{_HESITATION})\b", re.IGNORECASE)
+_OUTCOME = r"(?:result|conclusion|statement|outcome|verdict|(?:reimbursable )?amount|total)"
+_SHOULD_BE = r"(?:should (?:be|read|have been)|must be|becomes)"
+_CUES = [  # one for each row of the table
+    re.compile(rf"\b(?:{pattern})\b:?", re.IGNORECASE)
+    for pattern in (
+        rf"answer (?:is|{_SHOULD_BE})|chang\w+ my answer to|(?:final|correct|revised) {_OUTCOME}(?: is|(?=:))",
+        rf"(?:it|that|the {_OUTCOME}) {_SHOULD_BE}|the {_OUTCOME} is|chang\w+ (?:it|that|this) to|make that",
+        rf"it(?: is|['’]s)(?! \w+ (?:that|for|of) )|{_THEREFORE}(?! it is)",
+    )
+]
+_CLAUSE_START = re.compile(
+    rf"(?:^|again:|{_THEREFORE})(?:[\W\d]|\b(?:but|however|then|no|i|think|the|my|correct|final|right)\b)*$", re.I
 )
 _WORKING = re.compile(r"(?i)^ ?[-•|]|[:=]|\b(?:rules?|articles?|premises?|steps?|is|are|was|has|gives?|costs?|let)\b")
 
 
+def _stands_alone(phrase: str) -> bool:
+    opening = phrase.partition(",")[0]
+    return len(opening.split()) <= 12 and not (_WORKING.search(opening) or is_supposed(opening))
+
+
 def _proposal(sentence: str, hesitant: bool, mistaken: bool) -> str:
     "The part of a sentence that puts forward a new answer, if any does."
-    *cues, said = _CORRECTION.split(sentence)
-    loosely = mistaken or bool(cues)
-    for cue, counts in [(_ANSWERING, True), (_REPLACING, hesitant), (re.compile(_THEREFORE, re.I), loosely)]:
+    *corrections, said = _CORRECTION.split(sentence[:MAX_PHRASE])
+    loosely = mistaken or (bool(corrections) and not re.search(r"(?i)let me|let's|check|verif", said))
+    for cue, counts in zip(_CUES, [True, hesitant, loosely], strict=True):
         if counts and (found := list(cue.finditer(said))):
-            return "" if is_supposed(said[: found[-1].start()]) else said[found[-1].end() :]
-    said = said.lstrip(" ,:.!—–") if cues else said
-    opening = said.partition(",")[0]
-    return (
-        said
-        if loosely and len(opening.split()) <= 12 and not (_WORKING.search(opening) or is_supposed(opening))
-        else ""
-    )
+            lead = said[: found[-1].start()]
+            opens_clause = _CLAUSE_START.search(lead) or re.match(_THEREFORE, found[-1][0], re.I)
+            return said[found[-1].end() :] if (mistaken or opens_clause) and not is_supposed(lead) else ""
+    said = re.sub(r"(?i)^(?:[ ,:.!—–]|no(?=[,:.!]))+", "", said) if corrections else said
+    return said if loosely and _stands_alone(said) else ""
 
-# %% ../../nbs/source/core/07_answers.ipynb #f435e550
+# %% ../../nbs/source/core/07_answers.ipynb #4d19603d
 _WITHDRAWAL = re.compile(
     r"\b(?:that|this|answer|above|i)(?: is| was|['’]s)(?: wrong| incorrect|(?: not|n['’]t) (?:quite )?(?:right|correct))"
-    r"|\bscratch that|\bi (?:retract|withdraw)",
+    r"|\bthat can(?:not|['’]t) be right|\bscratch that|\bi (?:retract|withdraw)",
     re.IGNORECASE,
 )
-_ALTERNATIVE = re.compile(r"(?i)\W*(?:or|alternatively|(?:actually,? )?(?:it|the answer) (?:could|might) also be)\b")
+_ALTERNATIVE = re.compile(
+    r"^\W*(?:or|alternatively|(?:actually,? )?(?:it|the answer) (?:could|might) (?:also be|be .* or))\b"
+    r",?(?: (?:maybe|perhaps|possibly|(?:it|the answer) could be))?",
+    re.IGNORECASE,
+)
 
 
 def last_word(answer: T | None, afterthought: str, read: Callable[[str], T | None]) -> T | None:
@@ -201,23 +211,19 @@ def last_word(answer: T | None, afterthought: str, read: Callable[[str], T | Non
     hesitant, mistaken = answer is None, False
     sentences = list(filter(None, _SENTENCE_BREAK.split(plain_text(afterthought[-5 * MAX_PHRASE :]))))[-100:]
     for previous, sentence in pairwise(["", *sentences]):
-        if sentence.endswith("?"):
-            hesitant |= bool(_CORRECTION.search(sentence))
-            continue
-        if withdrawal := _WITHDRAWAL.search(sentence):
+        if (withdrawal := _WITHDRAWAL.search(sentence)) and not sentence.endswith("?"):
             subject = f"{previous} {sentence[: withdrawal.start()]}"
             if not (names_rival(subject) or _SUPPOSING.search(subject)):
                 answer, mistaken = None, True
-        mistaken |= bool(re.search(rf"(?i)\b(?:{_ADMISSION})\b", sentence))
+        mistaken |= bool(_ADMITTING.search(sentence))
         hesitant |= mistaken or bool(_CORRECTION.search(sentence))
-        if _ALTERNATIVE.match(sentence) and not is_supposed(sentence):
-            answer = (
-                None
-                if names_rival(re.sub(r"(?i)\b(?:or|maybe|perhaps|possibly|could|might)\b", "", sentence))
-                else answer
-            )
-        elif (phrase := _proposal(sentence, hesitant, mistaken)) and (replacement := read(phrase)) is not None:
-            answer = replacement
+        if sentence.endswith("?"):
+            continue
+        if (offer := _ALTERNATIVE.match(sentence)) and not is_supposed(sentence):
+            offered = sentence[offer.end() :]
+            answer = None if _stands_alone(offered.replace(",", "")) and names_rival(offered) else answer
+        elif phrase := _proposal(sentence, hesitant, mistaken or (answer is None and not previous)):
+            answer = answer if (replacement := read(phrase)) is None else replacement
     return answer
 
 
@@ -232,7 +238,9 @@ def read_answer(reply: str, read: Callable[[str], T | None]) -> T | None:
     "The model's last word, as `read` understands it. None if it has none."
     for text, afterthought in _statements(reply):
         answer = read_phrase(text, read)
-        if answer is not None or not re.match(r"(?i)\W*(?:yes\b|no\W*$|no[.,]|(?:see|as) (?:\w+ )?above)", text):
+        if answer is not None or not re.match(
+            r"(?i)\W*(?:yes\b|no\W*$|no[.,]|(?:see|as) (?:\w+ )?above|based on)", text
+        ):
             return last_word(answer, afterthought, read)
     return None  # each was the answer to some question of the model's own
 
@@ -241,14 +249,15 @@ def final_answer(reply: str) -> str | None:
     "The text of a reply's final answer: outside its thinking, without markup, after any correction."
     return read_answer(reply, lambda phrase: phrase.strip(" .,:;!。—–\n") or None)
 
-# %% ../../nbs/source/core/07_answers.ipynb #b7f9ef1e
+# %% ../../nbs/source/core/07_answers.ipynb #417f8117
 _NUMBER = re.compile(
     r"(?P<whole>\d{1,3}(?:[, '’_]\d{3})+(?!\d)|\d{1,3}(?:\.\d{3})+(?=,\d\d?\b)|\d+)(?:[.,](?P<fraction>\d+))?"
     r" ?(?P<scale>k\b|thousand|千|万)?"
 )
 _SCALES = {None: 1, "k": 1000, "thousand": 1000, "千": 1000, "万": 10_000}
 _INEXACT = re.compile(
-    r"\b(?:not|or|up to|at (?:least|most)|than|over|under(?= \W*\d)|between|per (?:day|night|person))\b|[<>≤≥%]"
+    r"\b(?:not|or|up to|at (?:least|most)|than|over|under(?= \W*\d)|between)\b"
+    r"|[<>≤≥%]|(?:per |/)(?:day|night|person)"
 )
 _REMARK = re.compile(
     r"\((?! ?or\b)[^()]*\)|\b(?:rules?|articles?) \d+|(?<=\w)(?:, not|,? out of|,? after|,? for(?= \d)) [^=]*$"

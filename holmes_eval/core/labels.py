@@ -13,7 +13,7 @@ from functools import lru_cache
 from itertools import pairwise, takewhile
 from typing import NamedTuple, TypeAlias
 
-# %% ../../nbs/source/core/06_labels.ipynb #7572ff15
+# %% ../../nbs/source/core/06_labels.ipynb #39434663
 _NUMBERS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen twenty""".split()  # noqa: SIM905
 _UNIT = r"(?: (years?|months?|days?))?"
@@ -34,13 +34,14 @@ _REWRITES = [
     (r"\b(\d+) (atmost)\b", r"\2\1"),
     (r"n['’]t\b|\bcannot\b|\b(?:rather than|instead of|as opposed to|in place of|other than|anything but)\b", " not "),
     (r"\b(?:exempt\w*|free[d]?|absolved|relieved|cleared|immune) (?:from|of)\b", " not "),
-    (r"\b(?:no|non|never|none|neither|nor|without)\b", " not "),
+    (r"\b(?:no|non|never|none|nothing|neither|nor|without|unable|(?:wrong|a mistake) to)\b", " not "),
     (r"\b(?:in|un|non)(complete|eligible|valid|correct|compliant|reimburs\w+|true)\b", r" not \1"),
     (r"\bruled out\b|\bset aside\b", " defeated "),
+    (r"\bmost (?:likely|probably)\b", " "),
     (r"/", " or "),
 ]
 
-# %% ../../nbs/source/core/06_labels.ipynb #fea09596
+# %% ../../nbs/source/core/06_labels.ipynb #5487ab5d
 _SYNONYMS = {
     "prison": "imprisonment",
     "jail": "imprisonment",
@@ -61,6 +62,10 @@ def _stem(word: str) -> str:
     return re.sub(r"([a-z])\1$|(?<=...)[ds]$", r"\1", stem)
 
 
+def _stems(text: str) -> frozenset[str]:
+    return frozenset(map(_stem, text.split()))
+
+
 def _words(text: str) -> list[str]:
     text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKC", text))
     text = " ".join(text.casefold().split())
@@ -69,8 +74,9 @@ def _words(text: str) -> list[str]:
     found = re.findall(r"\d+\.\d+|[\u4e00-\u9fff]|[^\W_\u4e00-\u9fff]+|[,;:.()!?—–]|(?<= )-(?= )", text)
     return [_stem(word) for word in found if word not in _FILLER]
 
-# %% ../../nbs/source/core/06_labels.ipynb #6b5d9551
+# %% ../../nbs/source/core/06_labels.ipynb #101dee55
 Labels: TypeAlias = Mapping[str, Sequence[str]]  # label -> its spellings
+_WEAKENING = _stems("might possibly perhaps maybe almost nearly mostly partly partially")
 
 
 class _Mention(NamedTuple):
@@ -94,7 +100,7 @@ def _end_of_mention(words: Sequence[str], start: int, wanted: Sequence[str]) -> 
             missing.remove(word)
         elif word in "(:" or (word == "," and not "".join(missing).isalpha()):  # "imprisonment, 3 to 7 years"
             continue
-        elif at == start or strangers == 2 or not word.isalpha() or word in ("or", "and", "but"):
+        elif at == start or strangers == 2 or not word.isalpha() or word in {"or", "and", "but", *_WEAKENING}:
             return None
         elif word != "not":
             strangers += 1
@@ -129,17 +135,13 @@ def _mentions(words: Sequence[str], labels: Labels) -> list[_Mention]:
             kept.append(new)
     return sorted(kept, key=lambda mention: mention.start)
 
-# %% ../../nbs/source/core/06_labels.ipynb #5b29e70b
-def _stems(text: str) -> frozenset[str]:
-    return frozenset(map(_stem, text.split()))
-
-
+# %% ../../nbs/source/core/06_labels.ipynb #2fdbbe99
 _LIGHT = _stems(
     """any bear bears face faces incur incurs receive get gets has have subject subjected liable criminally sentenced
     impose imposed give given result lead found held considered deemed does do did will would shall should can could
     must it this that there verdict case answer conclusion necessarily definitely clearly even therefore then all
     entirely warrant term sentence penalty article being having think believe say conclude prove proven shown support
-    basis grounds evidence"""
+    confirm basis grounds evidence"""
 )
 _DEFEATING = _stems("override overrides overriding over defeats displaces supersedes precludes negates avoids escapes")
 _DEFEATED = _stems(
@@ -168,10 +170,7 @@ def _denials(words: Sequence[str], mention: _Mention) -> int:
             return count + 1
     return count
 
-# %% ../../nbs/source/core/06_labels.ipynb #9c273fb9
-_WEAKENING = _stems("might possibly perhaps maybe almost nearly mostly partly partially")
-
-
+# %% ../../nbs/source/core/06_labels.ipynb #60d451e4
 class _Stance(NamedTuple):
     affirmed: set[str]
     denied: set[str]
@@ -204,20 +203,22 @@ def _stance(text: str, labels: Labels) -> _Stance:
             hedged |= _is_hedged(words, mention)
     return _Stance(affirmed, denied, hedged)
 
-# %% ../../nbs/source/core/06_labels.ipynb #0d2c28aa
+# %% ../../nbs/source/core/06_labels.ipynb #f6b65f79
 _OFFER = (
     r"\W*(?:(?:but|though|although|it|this|is) )*"
     r"(?:or|and|also|plus|alternativel?y?|otherwise|possibly|perhaps|maybe|(?:could|might|may) (?:also|be)"
     r"|if (?:it \w+ )?not,?)\b"
 )
 _EXPLAINING = r"because|since|as(?! opposed| well)|although|though|despite|whereas|while|which(?! case)|given"
-_ASIDE = re.compile(rf"\((?!{_OFFER})[^()]*\)|\b(?:{_EXPLAINING})\b(?!{_OFFER})[^,:]*", re.IGNORECASE)
+_NO_OFFER = rf"(?!{_OFFER}|[^,;.()]*\b(?:equally|also|just as) (?:possible|plausible|likely|valid))"
+_ASIDE = re.compile(rf"\({_NO_OFFER}[^()]*\)|\b(?:{_EXPLAINING})\b{_NO_OFFER}[^,:]*", re.IGNORECASE)
 _WAVERING = re.compile(
-    r"\b(?:or|if|unless|otherwise|possibl\w+|perhaps|maybe|may|could|might|also|alternativ\w+|but)\b|^\W*(?:and|no)|[/?]",
+    r"\b(?:or|if|unless|otherwise|possibl\w+|perhaps|maybe|may|could|might|also|equally|alternativ\w+|but)\b"
+    r"|^\W*(?:and|not?|none)\b|[/?]",
     re.IGNORECASE,
 )
 _UNASSERTED = re.compile(
-    r"\b(?:whether|may or may not)\b[^,;.]*|, (?:because|since)\b[^,;.]*$"
+    r"\b(?:whether|(?<=determine )if|may or may not)\b[^,;.]*|, (?:because|since)\b[^,;.]*$"
     r"|(?<![^,;.])[^,;.]*\bwould (?:apply|have|normally|otherwise)\b[^,;.]*, but\b",
     re.IGNORECASE,
 )
@@ -235,8 +236,13 @@ def _readings(phrase: str, labels: Labels) -> Iterator[str]:
     if _is_bare(opening, labels) and not any(_WAVERING.search(part) or _is_bare(part, labels) for part in rest):
         yield opening
     sentences = re.split(r"(?<=[.!;])\s+|\n", _UNASSERTED.sub("", phrase))
+    naming = [
+        (at, sentence)
+        for at, sentence in enumerate(sentences)
+        if _mentions(_words(_respaced(sentence, labels)), labels)
+    ]
     for without_asides in (True, False):
-        for at, sentence in enumerate(sentences):
+        for at, sentence in naming:
             offers = [s for s in sentences[at + 1 : at + 6] if re.match(_OFFER, s, re.I) or _is_bare(s, labels)]
             text = " , ".join([sentence, *offers])
             yield _ASIDE.sub(" , ", text) if without_asides else text

@@ -19,7 +19,7 @@ from ...core.labels import MAX_PHRASE, read_label
 from ...methods.formalizing import LABELS, STAGES
 from ...methods.voting import majority, samples
 
-# %% ../../../nbs/source/benchmarks/folio/04_grading.ipynb #2130d81e
+# %% ../../../nbs/source/benchmarks/folio/04_grading.ipynb #c4df20d9
 _SPELLINGS = {
     "True": ["true"],
     "False": ["false"],
@@ -29,7 +29,8 @@ _SPELLINGS = {
     ],
 }
 _OPEN = re.compile(
-    r"(?:\b(?:could|can|may|might) be|\bcannot (?:be )?prove[nd]?(?: it)?) (?:either )?true,? or (?:it \w+ be )?false",
+    r"(?:\b(?:could|can|may|might) be|\bcannot (?:be )?prove[nd]?(?: it)?) (?:either )?true"
+    r",? (?:or )?(?:(?:it )?\w+ be )?false",
     re.IGNORECASE,
 )
 _OF_OTHER_THINGS = re.compile(

@@ -41,7 +41,7 @@ from ...core.json_replies import Found, json_objects, member
 from ...core.labels import read_label
 from ...methods.prompting import ask_once, read_template
 
-# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #549c0b28
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #db419548
 _SPELLINGS = {
     "Full_Approval": ["reimbursable in full", "fully reimbursed", "fully approved", "completely reimbursable"],
     "Partial_Approval": ["partly reimbursable", "reimbursable in part", "partially approved", "partially reimbursed"],
@@ -55,10 +55,10 @@ _SPELLINGS = {
     "Unknown": ["undetermined", "cannot be determined", "need more materials", "undecided"],
     "Material_Complete": ["complete"],
     "Material_Incomplete": ["incomplete"],
-    "Invoice_Correct": ["compliant", "valid"],
-    "Invoice_Error": ["non-compliant", "invalid"],
+    "Invoice_Correct": ["compliant", "valid", "comply"],
+    "Invoice_Error": ["non-compliant", "invalid", "not comply"],
     "Can_Borrow": ["eligible", "loan approved"],
-    "Cannot_Borrow": ["ineligible", "loan rejected", "loan denied"],
+    "Cannot_Borrow": ["ineligible", "loan rejected", "loan denied", "loan not approved"],
 }
 
 
