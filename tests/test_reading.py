@@ -1,12 +1,15 @@
 """The shared reader, on many ways of giving an answer and of not giving one."""
 
 import json
+from itertools import permutations
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import holmes_eval as he
+from holmes_eval.benchmarks.folio.grading import read_verdict
+from holmes_eval.benchmarks.holmes.finance import FINANCE
 from holmes_eval.core.answers import read_amount, read_answer
 from holmes_eval.core.grades import FAILURES
 from holmes_eval.core.json_replies import json_objects
@@ -138,6 +141,96 @@ def test_labels(reply, label):
     assert read_answer(reply, lambda phrase: read_label(phrase, LABELS)) == label
 
 
+# Model-written. {a} is the label that the reply ends up giving, and {b} is another.
+COMMITTED = [
+    "Answer: {a}\n\nWait, let me double-check.\nRule 14 gives {b}.\nRule 21 defeats that article.\nYes, confirmed.",
+    "Answer: {a}\n\nHmm, at first glance the outcome is {b}, but Rule 21 overrides that.",
+    "Answer: {a}\n\nWait, is it {b}? No, that's wrong. Rule 21 settles it.",
+    "Answer: {a}\n\nNote: the first article actually provides for {b}, but it is defeated.",
+    "Answer: {a}\n\nA common mistake is to think the answer is {b}.",
+    "Answer: {a}\n\nWithout Rule 26, the correct answer is {b}.",
+    "Answer: {a}\n\nI was wrong to consider {b} earlier.",
+    "Answer: {a}\n\nQ: Does the exception apply?\nAnswer: Yes.",
+    "Answer: {a}\n\nWhat if the defence were absent?\nAnswer: It would be {b}.",
+    "Answer: {a}\n\n### Why not the others\n- {b}: defeated by Rule 21.",
+    "Answer: {a}\n\nAlternatively, one can see this by noting that {b} is defeated.",
+    "Answer: {a} - Rule 21 defeats the article that gives {b}",
+    "Answer: With no exception or defence, {a}",
+    "Answer: <{a}>",
+    "Answer:\nThe highest article prevails.\n\n**{a}**",
+    "Rule 3 holds.\nTherefore, the outcome is {a}.\n\nLet me know if you need more.",
+    "Answer: {b}... wait, no: {a}",
+    "Answer: {b}\n\nHmm, but Rule 26 is an exception. So the answer is {a}.",
+    "Answer: {b}\n\nNo wait. Rule 26 is an exception, which means {a}.",
+    "Answer: {b}\n\nUPDATE: the correct answer is {a}, not {b}.",
+    "Answer: {b}\n\nWait, I misread Rule 26.\n\n**{a}**",
+    "Outcome: {b} under the first article.\nThat article is defeated.\nSo the answer is {a}.",
+]
+UNCOMMITTED = [
+    "Answer: {a}\nor\nAnswer: {b}",
+    "Answer: {a}\n\nOr maybe {b}.",
+    "Answer: {a}, although {b} is equally plausible",
+    "Answer: It depends. If the defence holds, {a}. If not, {b}.",
+    "Answer: {a} would apply, but the article is defeated.",
+    "Answer: I don't think it is {a}",
+    "Answer: The facts do not support {a}",
+    "Answer: Cannot be determined (possibly {a})",
+    "Answer: {a}\n\nHmm, no, that can't be right.",
+]
+
+
+@pytest.mark.parametrize("form", COMMITTED + UNCOMMITTED)
+def test_what_follows_an_answer(form):
+    for a, b in permutations(["free", "fine", "short", "ban"], 2):
+        reply = form.format(a=LABELS[a][0], b=LABELS[b][0])
+        assert read_answer(reply, lambda phrase: read_label(phrase, LABELS)) == (a if form in COMMITTED else None)
+
+
+@pytest.mark.parametrize(
+    ("reply", "label"),
+    [
+        ("Answer: Uncertain\n\nWait, let me double-check. Premise 2 is true. Premise 3 is false. Yes.", "Uncertain"),
+        ("Answer: False\n\nWait, let me re-check. Tom is a cat, so it is true that he purrs.", "False"),
+        ("Answer: False — premise 2 is true and premise 3 is false", "False"),
+        ("Uncertain\n\nSo premise 2 is true.", "Uncertain"),
+        ('**Conclusion:** "Tom is a cat"\n\nPremise 2 settles it.\n\nTherefore, the conclusion is True.', "True"),
+        ('Step 1.\nBased on the premises, the conclusion "Tom sings" is **True**.', "True"),
+        ('{"reasoning": "x is true, y false", "answer": "Uncertain"}', "Uncertain"),
+        ("Answer: Uncertain / Unknown", "Uncertain"),
+        ("Answer: Uncertain (might be true, might be false)", "Uncertain"),
+        ("Answer: It might be true.", None),
+        ("Answer: It cannot be proven true.", None),
+        ("Step 1.\nTherefore premise 2 is false.", None),
+    ],
+)
+def test_verdicts(reply, label):
+    assert read_verdict(reply) == label
+
+
+@pytest.mark.parametrize(
+    ("form", "correct"),
+    [
+        ("GOLD\n\nWait, let me re-add: 1200 + 340 = 1540, so lodging is 1540. Yes, that matches.", True),
+        ("GOLD\n\nHmm, the wine: it is not reimbursable, but I already left it out.", True),
+        ("GOLD\n\nA reviewer might call this Pending, but that is wrong.", True),
+        ("GOLD\n\nHad the receipt been missing:\n```json\nOTHER\n```", True),
+        ("OTHER\n\nHad the receipt been missing:\n```json\nGOLD\n```", False),
+        ("OTHER\n\nThat would be wrong, so here is the final version:\nGOLD", True),
+        ("Either OTHER or GOLD", False),
+        ('{"steps": [{"result": 300 * 4 = 1200}], FIELD}', True),
+        ('{"steps": [{"a": 1}, FIELD}', True),
+        ('{"steps": [{"a": 1}]}, FIELD}', True),
+        ('{"steps": [GOLD, {"ste', False),
+    ],
+)
+def test_what_surrounds_the_json(form, correct):
+    for case in he.load("holmes-finance", "sample"):
+        gold = FINANCE.reply_with(case, case.gold)
+        other = json.dumps(dict.fromkeys(json.loads(gold), 1))
+        reply = form.replace("GOLD", gold).replace("OTHER", other).replace("FIELD", gold[1:-1])
+        assert he.grade(case, reply).correct is correct, reply
+
+
 @pytest.mark.parametrize(
     ("id", "reply", "correct"),
     [
@@ -173,6 +266,10 @@ def test_labels(reply, label):
         ("sample3/183", '{"reimbursable_amount": "CNY 2,440 out of 2,620 claimed"}', True),
         ("sample3/183", '{"reimbursable_amount": "2,440 or 2,620"}', False),
         ("sample3/183", '{"reimbursable_amount": Infinity}', False),
+        ("sample3/183", '{"reimbursable_amount": 2440 + 100}', False),
+        ("sample3/183", '{"reimbursable_amount": "2440 USD"}', False),
+        ("sample3/183", '{"reimbursable_amount": "2440 per night"}', False),
+        ("sample3/183", '{"reimbursable_amount": "2440 CNY for 3 nights (actually paid 2620)"}', True),
         ("sample1/1", '{"fee_items": ["a", "b"], "reasoning_trace": null}', False),
     ],
 )

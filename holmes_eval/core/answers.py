@@ -57,7 +57,7 @@ def plain_text(text: str) -> str:
         text = re.sub(pattern, replacement, text, flags=re.IGNORECASE | re.MULTILINE)
     return text
 
-# %% ../../nbs/source/core/07_answers.ipynb #dad2b210
+# %% ../../nbs/source/core/07_answers.ipynb #92e43c4a
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|\n")
 _SUPPOSING = re.compile(
     r"\b(?:if|unless|whether|would|might|suppos\w+|assum\w+|otherwise|example|hypothetical\w*|tempting|naive\w*)\b"
@@ -65,7 +65,7 @@ _SUPPOSING = re.compile(
     re.IGNORECASE,
 )
 _ADMISSION = (
-    r"correct(?:ion|ed)|scratch that|oops|no,? wait|wait,? no|revise (?:this|that|my answer)"
+    r"correct(?:ion|ed)|scratch that|oops|no,? wait|wait,? no|(?:revise|correct) (?:this|that|my\w*)"
     r"|on (?:second thoughts?|reflection)|my (?:mistake|error|bad)|contains an error"
     r"|i (?:meant?|missed|forgot|overlooked|mis(?:read|\w+ed)|was (?:wrong|mistaken)|made an? (?:mistake|error))"
 )
@@ -78,10 +78,10 @@ def is_supposed(lead: str) -> bool:
     meant = _ADMITTING.search(lead[-300:]) or re.search(r"(?i)final|revised|updated", last_sentence)
     return bool(_SUPPOSING.search(last_sentence + " ")) and not meant
 
-# %% ../../nbs/source/core/07_answers.ipynb #5bc1d759
+# %% ../../nbs/source/core/07_answers.ipynb #d20e86a4
 _QUALIFIED = r"(?:(?:the|my|our|final|corrected|correct|revised|updated|short|legal|overall|audit)[ _]){0,3}"
 _OPENING = r"(?:^[\W\d_]{0,12}|(?<=[.!?\]] )|(?<=: ))"
-_COLON = r"""["']?(?: ?\([\w /,]{1,30}\))?(?: ?[:=|]| [-–—→](?= )|[ #]*$)"""
+_COLON = r"""["']?(?: ?\([\w /,]{1,30}\))?(?: ?[:=|]| [-–—→➜⇒](?= )|[ #]*$)"""
 _MARKERS = [
     re.compile(pattern, re.IGNORECASE | re.MULTILINE)
     for pattern in (
@@ -109,7 +109,7 @@ def _statement_at(rest: str) -> Statement:
 
 
 def _marked(text: str) -> Iterator[Statement]:
-    "The marked statements, likeliest first. A supposition counts only if it is all there is."
+    "The marked statements, likeliest first. A supposition or a placeholder counts only if it is all there is."
     marks = [found for marker in _MARKERS for found in list(marker.finditer(text))[:-21:-1]]
     for found in marks:
         lead, statement = text[: found.start()][-300:], _statement_at(text[found.end() :])
@@ -118,7 +118,7 @@ def _marked(text: str) -> Iterator[Statement]:
         digression = re.search(r"(?i)\bwhat if\b[^.?]*\?\W*$|\bwhy (?:this|that|it) is the $", lead)
         if re.search(r"(?i)(?:^|\n)\W*or\W*$", lead):
             yield statement._replace(text="or " + statement.text)
-        elif not (placeholder or digression or (is_supposed(line_so_far) and len(marks) > 1)):
+        elif len(marks) == 1 or not (placeholder or digression or is_supposed(line_so_far)):
             yield statement
 
 # %% ../../nbs/source/core/07_answers.ipynb #075c4dac
@@ -152,16 +152,19 @@ def final_statement(reply: str) -> Statement | None:
     "The last answer that the reply states, outside its thinking."
     return next(_statements(reply), None)
 
-# %% ../../nbs/source/core/07_answers.ipynb #18bd4a85
+# %% ../../nbs/source/core/07_answers.ipynb #0bf82ea8
 T = TypeVar("T")
-_HESITATION = r"wait|hold on|hm+|actually(?=,| it| the| no)|sorry|apologies|edit(?=:)|on (?:further|closer) \w+"
+_HESITATION = (
+    r"wait|hold on|hm+|actually(?=,| it| the| no)"
+    r"|sorry|apologies|(?:edit|update)(?=:)|on (?:further|closer) \w+"
+)
 _CORRECTION = re.compile(rf"\b(?:{_ADMISSION}|{_HESITATION})\b", re.IGNORECASE)
 _OUTCOME = r"(?:result|conclusion|statement|outcome|verdict|(?:reimbursable )?amount|total)"
 _SHOULD_BE = r"(?:should (?:be|read|have been)|must be|becomes)"
 _CUES = [  # one for each row of the table
     re.compile(rf"\b(?:{pattern})\b:?", re.IGNORECASE)
     for pattern in (
-        rf"answer (?:is|{_SHOULD_BE})|chang\w+ my answer to|(?:final|correct|revised) {_OUTCOME}(?: is|(?=:))",
+        rf"answer (?:is|{_SHOULD_BE})|chang\w+ my answer to|(?:final|correct|right|revised) {_OUTCOME}(?: is|(?=:))",
         rf"(?:it|that|the {_OUTCOME}) {_SHOULD_BE}|the {_OUTCOME} is|chang\w+ (?:it|that|this) to|make that",
         rf"it(?: is|['’]s)(?! \w+ (?:that|for|of) )|{_THEREFORE}(?! it is)",
     )
@@ -169,7 +172,10 @@ _CUES = [  # one for each row of the table
 _CLAUSE_START = re.compile(
     rf"(?:^|again:|{_THEREFORE})(?:[\W\d]|\b(?:but|however|then|no|i|think|the|my|correct|final|right)\b)*$", re.I
 )
-_WORKING = re.compile(r"(?i)^ ?[-•|]|[:=]|\b(?:rules?|articles?|premises?|steps?|is|are|was|has|gives?|costs?|let)\b")
+_WORKING = re.compile(
+    r"(?i)^ ?(?:[-•|]|to |about )|[:=]"
+    r"|\b(?:rules?|articles?|premises?|steps?|is|are|was|has|gives?|costs?|let)\b"
+)
 
 
 def _stands_alone(phrase: str) -> bool:
@@ -189,9 +195,10 @@ def _proposal(sentence: str, hesitant: bool, mistaken: bool) -> str:
     said = re.sub(r"(?i)^(?:[ ,:.!—–]|no(?=[,:.!]))+", "", said) if corrections else said
     return said if loosely and _stands_alone(said) else ""
 
-# %% ../../nbs/source/core/07_answers.ipynb #4d19603d
+# %% ../../nbs/source/core/07_answers.ipynb #8425a350
 _WITHDRAWAL = re.compile(
-    r"\b(?:that|this|answer|above|i)(?: is| was|['’]s)(?: wrong| incorrect|(?: not|n['’]t) (?:quite )?(?:right|correct))"
+    r"\b(?:that|this|answer|above|i)(?: is| was|['’]s)"
+    r"(?: wrong(?! to)| incorrect|(?: not|n['’]t) (?:quite )?(?:right|correct))"
     r"|\bthat can(?:not|['’]t) be right|\bscratch that|\bi (?:retract|withdraw)",
     re.IGNORECASE,
 )

@@ -203,7 +203,7 @@ def _stance(text: str, labels: Labels) -> _Stance:
             hedged |= _is_hedged(words, mention)
     return _Stance(affirmed, denied, hedged)
 
-# %% ../../nbs/source/core/06_labels.ipynb #f6b65f79
+# %% ../../nbs/source/core/06_labels.ipynb #ef5bce90
 _OFFER = (
     r"\W*(?:(?:but|though|although|it|this|is) )*"
     r"(?:or|and|also|plus|alternativel?y?|otherwise|possibly|perhaps|maybe|(?:could|might|may) (?:also|be)"
@@ -218,7 +218,8 @@ _WAVERING = re.compile(
     re.IGNORECASE,
 )
 _UNASSERTED = re.compile(
-    r"\b(?:whether|(?<=determine )if|may or may not)\b[^,;.]*|, (?:because|since)\b[^,;.]*$"
+    r"\b(?:whether|(?<=determine )if|(?<=information )to|may or may not)\b[^,;.]*"
+    r"|, (?:because|since)\b[^,;.]*$"
     r"|(?<![^,;.])[^,;.]*\bwould (?:apply|have|normally|otherwise)\b[^,;.]*, but\b",
     re.IGNORECASE,
 )
