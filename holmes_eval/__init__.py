@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .runs.gathering import accuracy_by as accuracy_by
     from .runs.gathering import compare as compare
     from .benchmarks.auditing import audit as audit
+    from .benchmarks.generated.generating import generate as generate
     from .benchmarks.holmes.law_steps import check_steps as check_steps
     from .benchmarks.registry import grade as grade
     from .benchmarks.registry import load as load
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "load": "benchmarks.registry",
     "save": "benchmarks.registry",
+    "generate": "benchmarks.generated.generating",
     "grade": "benchmarks.registry",
     "final_answer": "core.answers",
     "trace_metrics": "benchmarks.tracing",

@@ -6,7 +6,7 @@
 __all__ = ['BENCHMARKS', 'SUITES', 'POOLED_SUITES', 'Subject', 'find_benchmark', 'Dataset', 'load_dataset', 'load_datasets',
            'load', 'save', 'grade']
 
-# %% ../../nbs/source/benchmarks/03_registry.ipynb #ba75393a
+# %% ../../nbs/source/benchmarks/03_registry.ipynb #ae7c2ae5
 import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 from .benchmark import Benchmark
-from .sets import SET_FORMAT, read_set, write_set
+from .sets import SET_FORMAT, check_set_path, read_set, write_set
 from ..core.asking import Attempt, Reply
 from ..core.cases import Case, Cases
 from ..core.errors import InputError, one_of
@@ -26,10 +26,12 @@ from ..core.grades import Grade
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-# %% ../../nbs/source/benchmarks/03_registry.ipynb #ea46f5ab
+# %% ../../nbs/source/benchmarks/03_registry.ipynb #f910f52e
 BENCHMARKS: dict[str, str | Benchmark[Any]] = {
     "holmes-law": "holmes_eval.benchmarks.holmes.law:LAW",
     "holmes-finance": "holmes_eval.benchmarks.holmes.finance:FINANCE",
+    "generated-law": "holmes_eval.benchmarks.generated.benchmarks:GENERATED_LAW",
+    "generated-finance": "holmes_eval.benchmarks.generated.benchmarks:GENERATED_FINANCE",
     "folio": "holmes_eval.benchmarks.folio.benchmark:FOLIO",
     "folio-v0": "holmes_eval.benchmarks.folio.benchmark:FOLIO_V0",
     "llmeval-nl-base": "holmes_eval.benchmarks.llmeval.stages:NL_BASE",
@@ -85,7 +87,7 @@ def load_dataset(name: str | Benchmark[Any], split: str | None = None, data: Pat
         raise InputError(f"{path or benchmark.name} holds no cases.")
     return Dataset(benchmark, split, cases, path)
 
-# %% ../../nbs/source/benchmarks/03_registry.ipynb #86699c4b
+# %% ../../nbs/source/benchmarks/03_registry.ipynb #ceee4e21
 _SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
 
 
@@ -187,7 +189,7 @@ def load_datasets(
         raise InputError(f"No benchmark is chosen. Choose from: {', '.join([*SUITES, *BENCHMARKS])}.")
     return datasets
 
-# %% ../../nbs/source/benchmarks/03_registry.ipynb #9606cb61
+# %% ../../nbs/source/benchmarks/03_registry.ipynb #2b55171b
 def load(benchmark: Subject, split: str | None = None, *, data: PathLike | None = None) -> Cases[Any]:
     """The cases of a benchmark, a suite or a file of cases.
 
@@ -200,8 +202,7 @@ def load(benchmark: Subject, split: str | None = None, *, data: PathLike | None 
 
 def save(cases: Sequence[Case], path: PathLike) -> None:
     "Write cases to a `.jsonl` file, whose path can then stand wherever a benchmark's name does."
-    if Path(path).suffix.lower() != ".jsonl":
-        raise InputError(f"The name of a set of cases ends in .jsonl, and {path} does not.")
+    check_set_path(path)
     if not cases or not all(isinstance(case, Case) for case in cases):
         raise InputError("save takes a list of cases, and then a path.")
     write_set(cases, Path(path).expanduser(), find_benchmark)

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['FINANCE']
 
-# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #8b604ce7
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #58e7b951
 import json
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import cache, lru_cache, partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -41,7 +41,7 @@ from ...core.json_replies import Found, json_objects, member
 from ...core.labels import read_label
 from ...methods.prompting import ask_once, read_template
 
-# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #db419548
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #e0b99a7b
 _SPELLINGS = {
     "Full_Approval": ["reimbursable in full", "fully reimbursed", "fully approved", "completely reimbursable"],
     "Partial_Approval": ["partly reimbursable", "reimbursable in part", "partially approved", "partially reimbursed"],
@@ -64,15 +64,21 @@ _SPELLINGS = {
 
 def _reader(case: FinanceCase) -> Callable[[str], Answer | None]:
     "What turns a phrase into this case's kind of answer, spelt as its gold is."
-    options = QUESTIONS[case.template].options
-    if not options:
-        return read_amount
     prefix = "".join(str(case.gold[0] if isinstance(case.gold, list) else case.gold).rpartition(" ")[:2])
+    return _label_reader(case.template, prefix) if QUESTIONS[case.template].options else read_amount
+
+
+_read_phrase = lru_cache(maxsize=1024)(read_phrase)  # replies repeat the same few verdicts
+
+
+@cache
+def _label_reader(template: str, prefix: str) -> Callable[[str], Answer | None]:
+    options = QUESTIONS[template].options
     tokens = VERDICTS if "Rejection" in options else options
     labels = {prefix + t: [t, f"Reimbursement {t}", PHRASES[t], *_SPELLINGS[t]] for t in tokens}
     return partial(read_label, labels=labels)
 
-# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #6e465990
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #ae9f28a2
 _MAX_ITEMS = 50
 _OTHER_FIELDS = {"1": ["review_objects"], "2": ["fee_items"], "jie": ["loan_review"]}
 
@@ -83,8 +89,8 @@ def _single(value: Any, read: Callable[[str], Answer | None]) -> Answer | None:
     if isinstance(value, list) and len(value) == 1:
         [value] = value
     if isinstance(value, str):
-        foreign = read is read_amount and re.search(r"USD|EUR|[$€£]|dollar", value.partition("(")[0])
-        return None if foreign else read_phrase(value, read)
+        foreign = read is read_amount and re.search(r"USD|EUR|dollar|euro", value.partition("(")[0])
+        return None if foreign else _read_phrase(value, read)
     return read_amount(value) if read is read_amount else None
 
 
