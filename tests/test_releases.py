@@ -1,0 +1,48 @@
+"""What users stored with an earlier release still opens, whole. The fixtures are frozen: never rewrite them."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import holmes_eval as he
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(FIXTURES / "run-v1", tmp_path / "run")
+
+
+def test_a_run_folder_of_version_1(folder, tmp_path):
+    run = he.open_run(folder)
+    assert run.summary()[["benchmark", "method", "judge", "correct", "n", "total"]].values.tolist() == [
+        ["holmes-law", "cot", "", 2, 2, 4],
+        ["holmes-finance", "cot", "", 2, 4, 4],
+        ["folio", "formalize+shots=0+votes=2", "", 1, 1, 1],
+        ["own-questions", "cot", "judge", 1, 1, 1],
+        ["generated-law", "cot", "", 0, 1, 1],
+        ["generated-finance", "cot", "", 0, 1, 1],
+    ]
+    first = run.results()[0]
+    assert first.attempt.reply.text.endswith("Answer: a harbour warning")
+    assert first.case.context in run.messages(first)["answer"][0].content
+    assert run.usage()["calls"].tolist() == [11, 1] and run.scores()["cost"].sum() > 0
+    assert any("HTTP 400: Not this one" in note for note in run.notes())
+    assert not any("is not the data" in note for note in run.notes())
+    assert he.report(run, tmp_path / "report").is_file()
+
+
+def test_a_newer_run_folder_is_refused(folder):
+    manifest = folder / "run.json"
+    manifest.write_bytes(manifest.read_bytes().replace(b'"format_version": 1', b'"format_version": 999'))
+    with pytest.raises(he.InputError, match="Upgrade holmes_eval"):
+        he.open_run(folder)
+
+
+def test_a_generated_set_of_version_1():
+    *law, finance = he.load(FIXTURES / "set-v1.jsonl")
+    assert [case.gold for case in law] == ["imprisonment", "No_Criminal_Liability", "community_service", "imprisonment"]
+    assert all(case.decision.outcome == case.gold and he.grade(case, case.trace).correct for case in law)
+    assert finance.gold == ["Global_Reimbursement Partial_Approval"] * 2 and finance.smtlib and finance.trace
