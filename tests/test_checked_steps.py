@@ -1,5 +1,6 @@
 """The step reader on many wordings, and what checked steps show on the real Law cases."""
 
+import re
 from dataclasses import replace
 from statistics import fmean
 
@@ -10,11 +11,13 @@ from hypothesis import strategies as st
 import holmes_eval as he
 from holmes_eval.benchmarks.holmes.law_audit import disputed_law
 from holmes_eval.benchmarks.tracing import trace_metrics
+from holmes_eval.cli.main import main
 from holmes_eval.logic.decisions import explain
 from holmes_eval.metrics.means import trace_means
 from holmes_eval.metrics.step_claims import read_steps
 from holmes_eval.metrics.step_words import _LEXICON
 from holmes_eval.metrics.styled_traces import TUNED, trace_pair
+from holmes_eval.models.loopback import LoopbackServer
 
 SAMPLE = he.load("holmes-law", "sample")
 EVERYTHING = SAMPLE.by_id("harbour_case_12")
@@ -62,6 +65,33 @@ Check that the mooring article is not defeated. Result: FAIL => d:mooring
 The mooring article is defeated by the pollution article. [Rule 10] Result: PASS => pollution>mooring
 Berth misuse is present, but that is another matter. [Rule 7] Result: FAIL => berth !t:pollution
 Foul discharge is not established. [Rule 2] Result: PASS => !foul
+✅ Berth misuse [Rule 1] => berth
+❌ Pollution article => !t:pollution
+Pollution article (Rule 7): N/A => !a:pollution
+| mooring article | final status | displaced | => d:mooring
+Rules 1, 2 and 3 are not satisfied. => !berth !foul !fairway
+This triggers [Rule 6]. => t:mooring
+None of the conditions in [Rule 2] is met. => !foul
+I must check if the pollution article is triggered. It is not. => !t:pollution
+As for foul discharge, her acts do not meet the definition. [Rule 2] => !foul
+Foul discharge requires oily water, but the water was not oily. => !foul
+Foul discharge is present. Wait, no: foul discharge is absent. => !foul
+Pollution article vs. mooring article: the former prevails. => pollution>mooring
+Though the mooring article is triggered, the pollution article prevails over it. => t:mooring pollution>mooring
+The mooring article is displaced under Rule 10 by the pollution article. => pollution>mooring
+The pollution article, being stricter, supplants the mooring article. => pollution>mooring
+The shelter article is demonstrably uninvoked. => !t:storm
+Without berth misuse, there can be no foul discharge. => !berth !foul
+This is not a declared emergency. => !declared
+No applicable exception displaces the navigation article. => !d:navigation
+Pollution prevails over mooring, but the pollution article is not triggered. => !t:pollution
+The bilge was pumped, so that condition is met, but the water was clean. [Rule 2] =>
+The first requirement for foul discharge is satisfied. [Rule 2] =>
+Was the bilge pumped? Yes. [Rule 2] =>
+Check whether the bilge was pumped [Rule 2]. Result: PASS =>
+Foul discharge: pumping (true), oil (false). [Rule 2] =>
+Foul discharge. Pumping: yes. Oil: no. [Rule 2] =>
+Rule 10 says that the mooring article prevails over the pollution article. => mooring>pollution
 The pollution article would apply if foul discharge were present. =>
 To establish foul discharge, the water must be oily. =>
 We need to check if a declared emergency is present. =>
@@ -123,6 +153,24 @@ def test_a_run_reports_right_answers_reached_by_wrong_reasoning():
     assert table["first_wrong_step"].dropna().tolist() == [pairs[2].wrong_step]
     row = trace_means(table).set_index("metric").loc["right_by_wrong_reasoning"]
     assert (row["mean"], row["n"]) == (pytest.approx(1 / 3), 3)
+
+
+def test_the_score_command_prints_that_share_for_a_stored_run(tmp_path, capsys):
+    pairs = [trace_pair(case.decision, TUNED["legal"]) for case in SAMPLE[:5]]
+    replies = [*(pair.right for pair in pairs[:3]), pairs[3].wrong, "Reasoning:\nAnswer: banishment"]
+    folder, waiting = str(tmp_path / "run"), dict(zip((case.text for case in SAMPLE), replies, strict=False))
+
+    def answer(body):
+        return waiting[max((text for text in waiting if text in body["messages"][-1]["content"]), key=len)]
+
+    with LoopbackServer(answer) as server:
+        flags = ["--base-url", server.url, "--out", folder, "--split", "sample", "--no-shuffle", "--limit", "5"]
+        assert main(["run", "holmes-law", "--model", "m", *flags]) == 0
+    capsys.readouterr()
+    assert main(["score", folder, "--metrics", "steps"]) == 0
+    printed = capsys.readouterr().out
+    assert re.search(r"right_by_wrong_reasoning +0\.250 +4 of 4", printed)
+    assert he.open_run(folder).scores()["first_wrong_step"].dropna().tolist() == [pairs[3].wrong_step]
 
 
 @pytest.fixture(scope="module")

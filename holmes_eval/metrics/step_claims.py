@@ -44,7 +44,7 @@ def split_steps(reply: str) -> list[str]:
             numbered, cited = numbered or opens, cites
     return ["\n".join(lines) for lines in steps]
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #63c91524
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #868d001d
 Reading: TypeAlias = tuple[Claim, ...]
 
 
@@ -65,6 +65,7 @@ class _Step:
         numbers = list(dict.fromkeys(mention.rules + mention.near))
         cited = [n for n in numbers if n in self.cited]
         articles = [n for n in numbers if isinstance(self.rule(n), Article)]
+        articles = [n for n in articles if n in mention.rules] or articles  # a whole name before part of another
         if mention.sense == "pronoun" and sense in ("holds", "present"):
             chosen = numbers
         elif sense in ("holds", "present", "verdict"):
@@ -79,13 +80,27 @@ class _Step:
     def articles(self, mention: Word) -> list[str]:
         return [rule.name for rule in self.meant(mention, "defeated") if isinstance(rule, Article)]
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #382f64f5
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #3d47bc3f
+_NOUN_BEFORE = re.compile(
+    r"\b(?:of|in|for|(?:trigger|satisf|meet|activat|engag|fulfil)(?:s|es|ies|y|ying|ing)) $", re.I
+)
+_NOUN_AFTER = re.compile(r" (?:is|are|does|applies|cannot)\b")
+
+
+def _uncited(mark: re.Match[str]) -> str:
+    "A citation's words where the sentence needs them, as in 'this triggers [Rule 3]'; else a space."
+    before = mark.string[max(0, mark.start() - 12) : mark.start()]
+    opens = not before.strip() and _NOUN_AFTER.match(mark.string, mark.end())
+    return mark[0][1:-1] if opens or _NOUN_BEFORE.search(before) else " "
+
+
 def _step(text: str, book: RuleBook) -> _Step:
     numbers = [int(n) for mark in _CITATION.findall(text) for n in re.findall(r"\d+", mark)]
-    body = _CITATION.sub(" ", _NUMBER.sub("", text, count=1) if _NUMBER.match(text) else text)
+    body = _CITATION.sub(_uncited, _NUMBER.sub("", text, count=1) if _NUMBER.match(text) else text)
     numbers = numbers or [int(n) for n in re.findall(r"\brule (\d{1,9})\b", body, re.I)]
-    words = tagged(body, book)
-    return _Step(book, words, tags(words), [n for n in dict.fromkeys(numbers) if 1 <= n <= len(book.rules)])
+    cited = [n for n in dict.fromkeys(numbers) if 1 <= n <= len(book.rules)]
+    words = tagged(body, book, cited[0] if len(cited) == 1 else None)
+    return _Step(book, words, tags(words), cited)
 
 # %% ../../nbs/source/metrics/21_step_claims.ipynb #2b473b9f
 class _Said(NamedTuple):
@@ -148,7 +163,7 @@ def _lead(step: _Step, at: int) -> bool | None:
         return None
     return _polarity(step.words[at - len(clause) : at])
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #38636cec
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #19a107f1
 def _subjects(step: _Step, start: int, verb: int, earlier: list[Word]) -> tuple[list[Word], bool | None]:
     "Whom the predicate that begins at `start` is about, and the polarity that the words before it give."
     before, word = step.tags[max(0, start - _REACH) : start], step.words[verb]
@@ -171,8 +186,13 @@ def _subjects(step: _Step, start: int, verb: int, earlier: list[Word]) -> tuple[
 def _unnamed_subjects(step: _Step, start: int, verb: int, earlier: list[Word]) -> tuple[list[Word], bool | None]:
     before, word, bare = step.tags[max(0, start - _REACH) : start], step.words[verb], "t" not in step.tags[start:verb]
     sense, pronoun = word.sense if word.tag == "S" else "defeated", step.words[start - 1]
-    if pronoun.text == "latter" and "M" in before:
-        return [step.words[step.tags.rindex("M", 0, start)]], _lead(step, start - 1)
+    if sense in ("holds", "verdict") and re.match("[.,;]?B", step.tags[verb + 1 : verb + 3]):
+        return [], None  # "that is met, but…" may be about one condition of several
+    if sense == "verdict" and before.endswith("x:"):
+        return [], None
+    if pronoun.text in ("former", "latter"):
+        named = [word for word in step.words[start - len(before) : start] if word.tag == "M"]
+        return named[-2:-1] if pronoun.text == "former" else named[-1:], _lead(step, start - 1)
     if re.search(r"[.;:?,&BktwSG]n?P$", before):
         if sense != "present" or pronoun.sense == "rule" or re.search(r"(t,?|M[.,;]?[&B]?)P$", before):
             return [_topic(step, start, sense, pronoun.sense == "rule")], _lead(step, start - 1)
@@ -188,7 +208,7 @@ def _unnamed_subjects(step: _Step, start: int, verb: int, earlier: list[Word]) -
         return [_topic(step, start, sense)], True
     return [], None
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #6752b1dd
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #b299fd31
 def _objects(step: _Step, at: int, links: str = "") -> tuple[list[Word], int]:
     "The mentions that begin at `at`, after any linking words, unless they are the subject of what follows."
     found = re.compile(rf"{links}(?:{_LIST})(?![xaAGr]|[SV](?!M))").match(step.tags, at, at + _REACH)
@@ -197,7 +217,9 @@ def _objects(step: _Step, at: int, links: str = "") -> tuple[list[Word], int]:
 
 def _given(step: _Step, start: int, verb: int) -> Iterator[_Said]:
     objects, end = _objects(step, verb + 1, "n?o?")
-    denied = not _polarity(step.words[start : step.tags.find("M", verb)])
+    if pronoun := re.compile(r"P(?=[.;,tk]|ox?[.;,])").match(step.tags, verb + 1):  # meets the definition
+        objects, end = [_topic(step, start, "holds", True)] * (step.words[verb + 1].sense == "rule"), pronoun.end()
+    denied = not _polarity(step.words[start : end if pronoun else step.tags.find("M", verb)])
     before = _clause(step, start)
     if before.endswith("o") or ("n" in before and "t" not in step.tags[start:verb]):
         return  # "in order to establish", "no gale establishes"
@@ -205,15 +227,19 @@ def _given(step: _Step, start: int, verb: int) -> Iterator[_Said]:
         sense = "triggered" if step.words[verb].text.startswith(("trigger", "activat")) else "holds"
         yield from (_status(step, mention, sense, not denied, end) for mention in objects)
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #cb736e83
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #9861ab22
 def _overriding(step: _Step, subjects: list[Word], affirmed: bool, start: int, verb: int) -> Iterator[_Said]:
     word, (objects, end) = step.words[verb], _objects(step, verb + 1, "[ob]?n?")
-    passive = step.tags[verb + 1] == "b" or (not objects and bool(re.search(r"ed$|en$|^set aside", word.text)))
+    if pronoun := re.compile("[ob]?P(?=[.;,tk])").match(step.tags, verb + 1):  # prevails over it
+        others = {m for m in step.words[max(0, start - _REACH) : start] if step.articles(m) and m not in subjects}
+        objects, end = ([*others], pronoun.end()) if len(others) == 1 else (objects, end)
+    passive = step.tags[verb + 1] == "b" or (not objects and bool(re.search(r"e[dn]\b|^set aside", word.text)))
     affirmed ^= "n" in step.tags[verb + 1 : verb + 3] and bool(objects)
     winners, losers = (
         (objects, subjects) if word.sense == "loses" or (passive and word.sense != "wins") else (subjects, objects)
     )
-    winning = [names for mention in winners if (names := step.articles(mention))]
+    losing = [step.articles(mention) for mention in losers]
+    winning = [names for mention in winners if (names := step.articles(mention)) and names not in losing]
     if winning and losers:
         for names, loser in product(winning, losers):
             pairs = [(a, b) for a, b in product(names, step.articles(loser)) if a != b]
@@ -237,11 +263,16 @@ def _wins_alone(step: _Step, name: str, affirmed: bool) -> Reading:
         return (Claim("prevails", name, (others - {name}).pop(), affirmed),)
     return (Claim("applicable", name, affirmed=affirmed), Claim("triggered", name, affirmed=affirmed))
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #3472a783
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #76c631a4
 def _listed(step: _Step, start: int, verb: int) -> list[_Said]:
     word, affirmed = step.words[verb], _polarity(step.words[start : verb + 1])
-    found = re.compile(rf"P?[:aA](?:{_LIST}|M(?:,M)+)(?=[.;])").match(step.tags, verb + 1, verb + _REACH)
-    if not found or step.tags[start - 1] not in ".;" or word.sense in ("wins", "loses", "excluded", "verdict"):
+    link = "" if word.sense == "verdict" and not word.text.isalpha() else "P?[:aA]"  # a tick needs none
+    found = re.compile(rf"{link}(?:{_LIST}|M(?:,M)+)(?=[.;])").match(step.tags, verb + 1, verb + _REACH)
+    if (
+        not found
+        or step.tags[start - 1] not in ".;"
+        or (link and word.sense in ("wins", "loses", "excluded", "verdict"))
+    ):
         return []
     mentions = [mention for mention in step.words[verb : found.end()] if mention.tag == "M"]
     return [_status(step, mention, word.sense, affirmed, found.end()) for mention in mentions]
@@ -254,12 +285,21 @@ def _verbless(step: _Step) -> Iterator[_Said]:
                 yield _status(step, mention, "holds", bool(found[2]), found.end())
 
 
+def _unmet(step: _Step) -> Iterator[_Said]:
+    "A requirement, and then only a 'but' with a denial: the rule is not met."
+    found = re.fullmatch(r"\.t?,?Mr[^.;Btc]*[,;.]B,?([^.;Btr]+)\.+", step.tags)
+    if found and not _polarity(step.words[found.start(1) : found.end(1)]):
+        yield _status(step, step.words[step.tags.index("M")], "holds", False, len(step.tags))
+
+
 def _is_verdict(step: _Step, at: int) -> bool:
     "Whether this is a yes or no that stands by itself, and is not just the label of a name."
     alone = step.words[at].sense == "verdict" and step.tags[at - 1] in ".?:t" and step.tags[at + 1] in ".,;:k"
+    if step.tags[max(0, at - 2) : at] == "x:" and len(re.findall(r"x:[Sn]", step.tags[:_REACH])) > 1:
+        return False  # one of a list of facts
     return alone and not re.search(r"[.;:,]M:$", step.tags[max(0, at - 3) : at])
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #6b0c0d4a
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #2af65286
 def _predicates(step: _Step) -> Iterator[_Said]:
     subjects: list[Word] = []
     for found in re.finditer(r"(?<![aAnt])[aAnt]{0,9}(?:G(?=[SV]))?[SVG]", step.tags):
@@ -272,10 +312,10 @@ def _predicates(step: _Step) -> Iterator[_Said]:
         elif word.tag == "G" or (word.tag == "S" and re.match("n?M", after) and word.text.endswith(("ed", "met"))):
             yield from _given(step, start, verb)
         elif (
-            word.sense == "defeated"
+            word.sense in ("defeated", "excluded")
             and word.tag == "V"
             and after[0] == "M"
-            and re.fullmatch("n[xP]*|x+", clause or found[0][0])
+            and re.fullmatch("G?n[xPS]*w?|x+", clause or found[0][0])
         ):
             if affirmed or not clause:
                 yield from _overriding(step, [], affirmed and "n" not in clause, start, verb)
@@ -286,8 +326,8 @@ def _predicates(step: _Step) -> Iterator[_Said]:
             elif lead is not None:
                 yield from (_status(step, m, word.sense, affirmed == lead, verb + 1) for m in subjects)
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #0defc9dd
-_STRETCH = re.compile(r"(?:(?![,&]t|,W|,&[MP][aA]|[.;?B]).)+.?")
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #7c503d01
+_STRETCH = re.compile(r"(?:(?![,&]t|,W|&c|,kaS|,&[MP][aA]|[.;?B]).)+.?")
 _REPORTED = re.compile(r"r(?:(?!,[&kW]|[.;:?Btk]).)*")
 _ASKED = re.compile(r"q:?[^.;:,?Bt]*|(?<=[.;:?])[^.;:?]*(?=\?)")
 
@@ -300,7 +340,14 @@ def _unasserted(step: _Step) -> set[int]:
     doubted = [found.span() for found in _STRETCH.finditer(step.tags) if "c" in found[0].split("q")[0]]
     return _within(doubted + [found.span() for found in _REPORTED.finditer(step.tags)])
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #0ee0b2c7
+
+def _misquotes(step: _Step, said: _Said) -> bool:
+    "Whether a step has its cited priority the wrong way round, which is false whatever the facts."
+    cited = [rule for rule in map(step.rule, step.cited) if isinstance(rule, Override)]
+    plain = all(word.text in ("when", "where") for word in step.words[:_REACH] if word.tag == "c")
+    return any(said.reading == (Claim("prevails", rule.loser, rule.winner),) for rule in cited) and plain
+
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #72be6b10
 def _opposite(said: _Said) -> _Said:
     return said._replace(reading=tuple(claim.but(not claim.affirmed) for claim in said.reading))
 
@@ -309,6 +356,8 @@ def _with_verdict(step: _Step, stated: list[_Said], asked: list[_Said], at: int)
     passed = step.words[at].affirmed
     if asked:
         return stated + [said if passed else _opposite(said) for said in asked if passed or len(asked) == 1]
+    if re.search(r"[.;:][^.;:MP]*x[^.;:MP]*\?\.?$|^[^M]*qx[^MP]*$", step.tags[max(0, at - _REACH) : at]):
+        return stated  # it answers a question about a fact
     target = _status(step, _topic(step, at, "verdict", of_rule=True), "verdict", passed, at)
     names = {name for claim in target.reading for name in (claim.name, claim.over) if name}
     about = [said for said in stated if any(claim.name in names for claim in said.reading)] or stated * (not step.cited)
@@ -322,7 +371,11 @@ def _with_verdict(step: _Step, stated: list[_Said], asked: list[_Said], at: int)
 
 def _read(step: _Step) -> list[_Said]:
     unasserted, questions = _unasserted(step), _within([found.span() for found in _ASKED.finditer(step.tags)])
-    found = [said for said in (*_predicates(step), *_verbless(step)) if said.reading and said.end not in unasserted]
+    found = [
+        said
+        for said in (*_predicates(step), *_verbless(step), *_unmet(step))
+        if said.reading and said.end not in unasserted
+    ]
     read: list[_Said] = []
     done = 0
     for at in [at for at in range(1, len(step.tags) - 1) if _is_verdict(step, at)][:20]:
@@ -330,7 +383,8 @@ def _read(step: _Step) -> list[_Said]:
         stated, asked = [s for s in fresh if s.end not in questions], [s for s in fresh if s.end in questions]
         read += _with_verdict(step, stated, asked, at) if fresh or not read else []
         done = at
-    return read + [said for said in found if said.end > done and said.end not in questions]
+    read += [said for said in found if said.end > done and said.end not in questions]
+    return sorted(read, key=lambda said: said.end)
 
 # %% ../../nbs/source/metrics/21_step_claims.ipynb #6ea7ab48
 def _losers(claims: list[Claim]) -> set[str]:
@@ -363,7 +417,7 @@ class _Story:
             survives = name in self.lost | lost_here or bool(others) or (not own and bool(self.triggered or rules))
         return claim._replace(kind="applicable") if survives else claim
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #a456fa77
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #b5ad7cfa
 class ReadStep(NamedTuple):
     "A step, what it asserts, and the rules that it quotes."
 
@@ -372,18 +426,46 @@ class ReadStep(NamedTuple):
     quoted: tuple[int, ...]
 
 
-def _is_a_fact_check(step: _Step) -> bool:
-    "Whether a step names no rule and only passes or fails under a definition, as one of several on its facts would."
-    verdicts = all(word.sense in ("verdict", "present") for word in step.words if word.tag == "S")
-    return verdicts and "M" not in step.tags and all(isinstance(step.rule(n), Concept) for n in step.cited)
+def _is_a_fact_check(step: _Step, last: bool) -> bool:
+    "Whether one of several steps that cite a definition names no rule, and so may be about just one of its facts."
+    verdicts = all(word.sense in ("verdict", "present") for word in step.words if word.tag in "SG")
+    unnamed = "M" not in step.tags and all(isinstance(step.rule(n), Concept) for n in step.cited)
+    return unnamed and (verdicts or not last)
+
+
+def _withdrawn(read: list[ReadStep], corrects: list[bool]) -> list[ReadStep]:
+    "The steps without the claims that are reversed later in the same step, or in a step that corrects itself."
+    kept: list[ReadStep] = []
+    corrected: set[Claim] = set()
+    for step, correcting in zip(reversed(read), reversed(corrects), strict=True):
+        last = {reading[0].but(True): reading for reading in step.readings}.values()
+        kept.append(step._replace(readings=tuple(reading for reading in last if reading[0] not in corrected)))
+        corrected |= {claim.but(not claim.affirmed) for claim, *_ in last if correcting}
+    return kept[::-1]
+
+
+def _without_idle_rules(read: list[ReadStep], book: RuleBook) -> list[ReadStep]:
+    "A priority only restates its rule, if the reply says that one of the two articles is not triggered."
+    denied = {claim for step in read for claim, *_ in step.readings if not claim.affirmed}
+    idle = {
+        Claim("prevails", rule.winner, rule.loser)
+        for rule in book.rules
+        if isinstance(rule, Override)
+        and denied & {Claim("triggered", name, affirmed=False) for name in (rule.winner, rule.loser)}
+    }
+    return [step._replace(readings=tuple(one for one in step.readings if one[0] not in idle)) for step in read]
 
 
 def read_steps(reply: str, book: RuleBook) -> list[ReadStep]:
     "Each step of a reply, read as claims about a case under `book`."
     texts = split_steps(reply)
     steps = [_step(text, book) for text in texts]
-    citations = Counter(tuple(step.cited) for step in steps)
-    said = [[] if citations[tuple(step.cited)] > 1 and _is_a_fact_check(step) else _read(step) for step in steps]
+    citations, last = Counter(tuple(step.cited) for step in steps), {tuple(step.cited): step for step in steps}
+    said = [
+        [] if citations[key] > 1 and _is_a_fact_check(step, step is last[key]) else _read(step)
+        for step in steps
+        for key in [tuple(step.cited)]
+    ]
     story, read = _Story(_losers([one.reading[0] for step in said for one in step])), []
     for text, step, found in zip(texts, steps, said, strict=True):
         lost_here = _losers([one.reading[0] for one in found])
@@ -391,5 +473,6 @@ def read_steps(reply: str, book: RuleBook) -> list[ReadStep]:
         story.lost |= lost_here
         story.triggered |= {claim.name for claim, *_ in readings if claim.kind == "triggered" and claim.affirmed}
         quoted = tuple(word.rules[0] for word in step.words if word.sense == "quotation")
-        read.append(ReadStep(text, tuple(dict.fromkeys(readings)), quoted))
-    return read
+        read.append(ReadStep(text, tuple(readings), quoted))
+    corrects = [any(word.sense == "correction" for word in step.words) for step in steps]
+    return _without_idle_rules(_withdrawn(read, corrects), book)

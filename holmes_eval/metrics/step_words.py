@@ -5,17 +5,19 @@
 # %% auto #0
 __all__ = ['Word', 'tags', 'tagged']
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #f3f259fb
+# %% ../../nbs/source/metrics/20_step_words.ipynb #0abd9a2c
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import combinations, groupby
 from typing import NamedTuple, TypeAlias
 
 from ..logic.claims import spoken
 from ..logic.rule_books import Article, Concept, Rule, RuleBook
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #656bda21
+# %% ../../nbs/source/metrics/20_step_words.ipynb #1a409394
 _RESPELLINGS = [
+    (r"\bn/a\b", "not applicable"),
     (r"\bcan(?:not|['’]t)\b", "can not"),
     (r"\bwon['’]t\b", "will not"),
     (r"n['’]t\b", " not"),
@@ -23,66 +25,81 @@ _RESPELLINGS = [
     (r"['’]s\b|\bart_|\b(?:the|an?)\b(?![-_])", " "),
     (r"-+>|=+>|[⇒⟹∴]", "→"),
     (r" -+ |[–—=|]", ":"),
-    (r"\br(\d+)\b", r"rule \1"),
+    (r"\b(?:r|article |rule ?#|§ ?)(\d+)\b", r"rule \1"),
+    (r"\bpre-(?=empt)", "pre"),
+    (r"\bv(?:s\b\.?|ersus\b)", "against"),
+    (r"[≻⊐]", ">"),
+    (r"[☑🟢]", "✓"),
+    (r"[✖☒🚫🔴]", "✗"),
     (r"(defen|offen|licen)ce", r"\1se"),
-    (r"(?<=\w{3})is(ation|ed)", r"iz\1"),
+    (r"(?<=\w{3})is(ation|e[ds]?\b|ing\b)", r"iz\1"),
     (r"\b(?:i\.e|e\.g)\.", ","),
 ]
 
 
+def _one_by_one(several: re.Match[str]) -> str:
+    spans = re.findall(r"(\d+)(?: ?(?:[-–]|to|through) ?(\d+))?", several[0])
+    return " and ".join(f"rule {n}" for first, last in spans for n in range(int(first), int(last or first) + 1)[:20])
+
+
 def _split(text: str) -> list[str]:
-    text = text.lower()
+    text = re.sub(r"\brules \d{1,3}(?:(?:[-–, ]|and|to|through){1,5}\d{1,3}){1,20}\b", _one_by_one, text.lower())
     for pattern, replacement in _RESPELLINGS:
         text = re.sub(pattern, replacement, text)
     return re.findall(r"[^\W_]+|[.,;:?!()\n→¬&>✓✔✅✗✘❌]", text)
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #c06afc52
+# %% ../../nbs/source/metrics/20_step_words.ipynb #87b9a6d3
 _STATUSES = {
     "holds": """holds, hold, held, satisfied, met, established, fulfilled, made out, proven, proved, obtains,
-        follows, follow, arises, arise, case, derived, inferred, in place, checks out, stands, valid, constituted,
-        attaches, -unsatisfied, -unmet, -unestablished, -unfulfilled, -unproven, -fails, -failed, -negated,
-        -invalid""",
-    "present": """present, there, documented, evident, -wanting, exists, exist, occurs, occur, occurred,
-        took place, happened, complete, found, shown, stated, indicated, supported, demonstrated, confirmed,
-        evidenced, committed, made, -absent, -missing, -lacking, -incomplete, -nonexistent, -unsupported""",
-    "triggered": """triggered, engaged, activated, active, invoked, fires, fire, fired, implicated, in play,
-        into play, kicks in, kick in, covers this, cover this, -untriggered, -inactive, -dormant""",
-    "applies": "applies, application, bites, apply, applied, available, relevant, -unavailable, -irrelevant",
-    "applicable": """applicable, given effect, effect, determinative, decisive, controlling, governing, survives,
-        survive, survived, operative, in force, in effect, takes effect, take effect, left standing,
-        -inapplicable, -inoperative, -ruled out, -drops out, -drop out, -falls away, -fall away""",
-    "defeated": "knocked out, overcome, -unaffected, -undefeated, -undisplaced, -unopposed",
-    "verdict": "yes, true, pass, passes, passed, ✓, ✔, ✅, -false, -fail, -✗, -✘, -❌",
+        follows, follow, arises, arise, arisen, arose, case, derived, derivable, provable, inferred, deduced,
+        concluded, entailed, in place, checks out, check out, valid, constituted, attaches, attach, reached,
+        achieved, formed, sustained, substantiated, verified, succeeds, succeed, matched, -fails, -failed,
+        -falls short, -fall short, -invalid, -impossible, -disproved, -refuted""",
+    "present": """present, there, documented, evident, exists, exist, occurs, occur, occurred, took place, take place,
+        taken place,
+        happen~, complete, completed, found, shown, stated, indicated, supported, demonstrated, confirmed, evidenced,
+        committed, made, observed, detected, identified, -wanting, -absent, -missing, -lacking, -incomplete,
+        -nonexistent""",
+    "triggered": """triggered, engaged, activated, active, invoked, fires, fire, fired, implicated, in play, into play,
+        kicks in, kick in, on table, at issue, live, enlivened, attracted, set off, covers this,
+        cover this, covers case, cover case, covers conduct, cover conduct, -inactive, -dormant, -idle""",
+    "applies": "applies, application, bites, bite, apply, applied, available, -off table, -out of play",
+    "applicable": """applicable, given effect, effect, effective, determinative, decisive, dispositive, controlling,
+        governing, survive~, operative, in force, in effect, take~ effect, stands, stand, standing, remaining, intact,
+        prevailing article, winning article, final article,
+        upheld, enforced, enforceable, retained, -inapplicable, -inoperative, -ineffective, -ruled out, -drop~ out,
+        -dropped, -fall~ away, -disregarded, -discarded, -dismissed, -rejected, -void""",
+    "defeated": """overcome, subject to exception, subject to any exception, -unaffected, -undefeated, -undisplaced,
+        -unopposed, -unchallenged""",
+    "verdict": "yes, true, pass, passes, passed, ✓, ✔, ✅, -false, -fail, -nope, -✗, -✘, -❌",
 }
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #1ad4aebe
+# %% ../../nbs/source/metrics/20_step_words.ipynb #4b1756a9
 _OVERRIDING = {
-    "wins": """prevails, >, higher priority, prevail, prevailed, prevailing, wins, win, won, wins out, governs,
-        govern, controls, control, priority, precedence, preferred, stronger, superior, ranks above, rank above,
-        exception to, exception from""",
-    "defeated": """defeats, defeat, defeated, defeating, overrides, override, overrode, overridden, overriding,
-        displaces, displace, displaced, displacing, supersedes, supersede, superseded, superseding, trumps, trump,
-        trumped, beats, beat, beaten, outranks, outrank, outranked, overrules, overrule, overruled, preempts,
-        preempt, preempted, outweighs, outweigh, outweighed, excepts, excepted, sets aside, set aside, knocks out,
-        knock out, dominates""",
-    "excluded": """excludes, exclude, excluded, bars, bar, barred, blocks, block, blocked, precludes, preclude,
-        precluded, cancels, cancel, cancelled, canceled, negates, negate, removes, remove, removed, eliminates,
-        eliminated, neutralizes, neutralized, rules out, rule out""",
-    "loses": """yields, yield, yielded, gives way, give way, gave way, loses, lose, loses out, defers, subordinate,
-        weaker""",
+    "wins": """prevail~, >, higher priority, wins, win, won, wins out, win out, governs, govern, controls, control,
+        priority, precedence, preferred, prioritized, favored, favoured, stronger, superior, dominant, rank~ above,
+        rank~ higher, takes over, exception to, exception from, exception against, defense to, defense against,
+        apply~ instead of, apply~ rather than, provide~ exception to, create~ exception to""",
+    "defeated": """defeat~, override~, overrode, overridden, displace~, supersede~, trump~, beat~, beaten, outrank~,
+        overrule~, preempt~, outweigh~, excepts, excepted, set~ aside, knock~ out, dominate~, supplant~, replace~,
+        subsume~, absorb~, suppress~, overtake~, overtaken, oust~, eclipse~""",
+    "excluded": """exclude~, bars, bar, barred, barring, block~, preclude~, cancel~, cancelled, cancelling, negate~,
+        remove~, eliminate~, neutralize~, nullify~, rule~ out, disapply~, disable~, extinguish~, foreclose~,
+        invalidate~, excused, exempted, waived, lifted, switch~ off""",
+    "loses": """yield~, give~ way, gave way, loses, lose, lost, loses out, defers, defer, subordinate, subordinated,
+        inferior, weaker, lower priority, rank~ below, cede~""",
 }
-_GIVING = """establishes, sets off, set off, comes within, come within, see, finds, brings in, brings into play,
-    completes, creates, leads to, results in, produces, demonstrates, demonstrate, describe, describes, mention,
-    mentions, establish, establishing, constitutes, constitute, constituting, amounts to, amount to, amounted to,
-    triggers, trigger, triggering, satisfies, satisfy, satisfying, meets, meet, meeting, fulfills, fulfils,
-    fulfill, activates, activate, activating, engages, engage, invokes, gives, give, giving, gives rise to,
-    give rise to, shows, show, proves, prove, supports, support, indicates, indicate, suggests, confirms, confirm,
-    makes out, make out, conclude, derive, infer, find, get, obtain, say, said, qualifies as, qualify as,
-    counts as, count as, engaged in, commit, there is, there are, there was, there were, is there, was there,
-    are there, there exists, we have, we do have, falls under, fall under, falls within, fall within, -lacks,
-    -lack, -we do not have"""
+_GIVING = """establish~, constitute~, amount~ to, trigger~, satisfy~, meet~, fulfil~, fulfill~, match~, fit~,
+    activate~, engage~, engage~ in, invoke~, attract~, set~ off, bring~ in, bring~ into play, come~ within,
+    come~ under, fall~ under, fall~ within, there can be, there must be, there will be, -there can not be,
+    completes, create~, form~, produce~, lead~ to, result~ in, give~, give~ rise to, imply~, entail~, show~, prove~,
+    demonstrate~, support~, indicate~, suggests, confirm~, substantiate~, make~ out, describe, describes, mention,
+    mentions, conclude, derive, deduce, infer, see, find, finds, get, obtain, say, said, qualify~ as, qualify~ for,
+    count~ as, commit, commits, perform~, carry~ out, sufficient for, enough for, suffice~ for, there is, there are,
+    there was, there were, there has been, is there, was there, are there, there exists, we have, we do have,
+    -lacks, -lack, -prevent~, -we do not have, -fall~ outside, -fall~ short of, -insufficient for"""
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #c37069f5
+# %% ../../nbs/source/metrics/20_step_words.ipynb #085d9e27
 _GLUE = {
     "n": """not, unable to, impossible to, no way to, not possible to, no reason to, no basis to, no grounds to,
         for want of, in no way, by no means, no, never, neither, none, nothing, nobody, without, no longer,
@@ -90,41 +107,55 @@ _GLUE = {
         no evidence, no indication, no sign, no basis, no grounds, none of facts, nothing in facts,
         nothing in case, nothing in record, insufficient to, not enough to""",
     "nor": "nor",
-    "a": "is, was, has, does, remains, becomes, gets, counts, takes, operates, acts, serves, comes, turns out to be",
+    "a": """is, was, has, does, remains, becomes, gets, counts, takes, operates, acts, serves, comes, turns out to be,
+        functions, works, ends up, evaluates to, is left, is one that, proves to be""",
     "A": """are, stay, continue to, continues to, stays, were, have, had, do, did, be, been, being, can, must,
-        will, remain, take, operate, come, taking, deemed, considered""",
-    "P": "it, latter, this, they, these, this one, that one",
-    "R": """rule, article, provision, definition, test, concept, condition, requirement, conditions, requirements,
-        elements, criteria, prerequisites""",
+        will, shall, remain, become, take, operate, come, taking, deemed, considered, treated as, regarded as,
+        taken as, taken to be, found to be, held to be, shown to be, deemed to be, considered to be, rendered, left""",
+    "P": "it, latter, former, this, they, them, these, those, this one, that one",
+    "R": """articles,
+        rule, article, provision, definition, test, concept, condition, requirement, conditions, requirements,
+        elements, criteria, prerequisites, this element, this offense, this violation, this defense, this exception,
+        all of them, all of these, all of which, each of them, each of these, both of them, both of these, all three,
+        all four, every element, every condition, every requirement, listed conditions, required conditions,
+        necessary conditions, required elements, necessary elements""",
+    "h": """liability under, basis for, basis of, grounds for, threshold for, trigger for, antecedent of, existence of,
+        presence of, offense of, evidence of, case of, predicate, protection of, scope of""",
     "W": "which",
+    "z": """wait, correction, oops, my mistake, i misread, i was wrong, on second thought, on reflection, scratch that,
+        let me correct, actually""",
     "w": "that",
     "t": """so, therefore, thus, hence, consequently, accordingly, here, in this case, as result, →, this means,
-        that means, which means, meaning, on these facts, on facts, making, leaving, thereby, finally""",
+        that means, which means, meaning, on these facts, on facts, making, leaving, thereby, finally,
+        in conclusion, overall, conclusion""",
     "k": "because, since, as, given, whereas, while, although, though, even though, despite",
     "B": "but, however, yet, nevertheless, nonetheless",
     "c": """if, hypothetically, had there been, in order to, only one, not necessarily, question is, when, where,
         whenever, unless, provided that, as long as, only once, suppose, supposing, assume, assuming, would,
         could, might, may, should, perhaps, maybe, possibly, probably, likely, unlikely, arguably, seems, appears,
         unclear, uncertain, doubtful, otherwise, alone, by itself, not both, one of, some of, part of, partly,
-        partially""",
+        partially, hardly, barely, nearly, allegedly, apparently, presumably, potentially, seemingly, supposedly,
+        wrongly, falsely, incorrectly, mistakenly, initially, at first, normally, ordinarily, usually, generally,
+        typically, seem, appear""",
     "r": """requires, must be, has to be, have to be, requiring, says that, demands, depends, require, required,
         needs, need, means, says, states, provides, defines, defined, consists, includes, covers, argues, argue,
         claims, alleges""",
     "q": "whether, check, checking, verify, verifying, determine, evaluate, evaluating, assess, testing, check if",
     "o": "of, for, to, with, under, in, on, from, over, against, than, per, into, between, about",
-    "b": "by",
+    "b": "by, in favor of, in favour of",
     "&": "and, &, as well as",
     "|": "or",
     ".": "., !, result, verdict",
     "": """also, finding of, sufficient to, enough to, suffices to, suffice to, able to, here too, said to,
         altogether, definitely, obviously, necessarily, automatically, status of, final, as such, both, all, each,
         any, still, clearly, plainly, indeed, now, then, fully, duly, likewise, similarly, too, either, already,
-        only, not only, actually, in fact, in turn, itself, simply, certainly, evidently, ultimately, even,
+        only, not only, us, ever, just, thereupon, very, once again,
+        in fact, in turn, itself, simply, certainly, evidently, ultimately, even,
         at all, its, their, successfully, directly, properly, again, respectively, additionally, moreover,
         furthermore""",
 }
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #dba121aa
+# %% ../../nbs/source/metrics/20_step_words.ipynb #a5d1b4c2
 class Word(NamedTuple):
     "A word or phrase, tagged."
 
@@ -139,21 +170,31 @@ class Word(NamedTuple):
 _Lexicon: TypeAlias = dict[tuple[str, ...], Word]
 
 
+def _forms(phrase: str) -> list[str]:
+    verb, inflects, rest = phrase.partition("~")
+    stem = re.sub("(?<![aeo])y$", "i", verb)
+    third = stem + ("es" if stem.endswith(("i", "ss", "sh", "ch")) else "s")
+    forms = [verb, third, stem.removesuffix("e") + "ed", verb.removesuffix("e") + "ing"]
+    return [form + rest for form in forms] if inflects else [phrase]
+
+
 def _entries(tag: str, sense: str, listed: str) -> _Lexicon:
-    phrases = [" ".join(phrase.split()) for phrase in listed.split(",")]
+    phrases = [form for phrase in listed.split(",") for form in _forms(" ".join(phrase.split()))]
+    if tag == "S":
+        phrases += [f"-un{phrase}" for phrase in phrases if phrase.isalpha()]
     return {tuple(p.lstrip("-").split()): Word(tag, p.lstrip("-"), sense, not p.startswith("-")) for p in phrases}
 
 
 _TABLES = [
-    *((tag, "", listed) for tag, listed in _GLUE.items()),
-    *(("S", sense, listed) for sense, listed in _STATUSES.items()),
-    *(("V", sense, listed) for sense, listed in _OVERRIDING.items()),
+    *((tag, "correction" * (tag == "z"), listed) for tag, listed in _GLUE.items()),
     ("G", "holds", _GIVING),
+    *(("V", sense, listed) for sense, listed in _OVERRIDING.items()),
+    *(("S", sense, listed) for sense, listed in _STATUSES.items()),
 ]
 _LEXICON = {phrase: word for table in _TABLES for phrase, word in _entries(*table).items()}
 _LEXICON |= {(sign,): Word(sign, sign) for sign in ",;:?()"} | {("\n",): Word(".")}
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #0146a9bc
+# %% ../../nbs/source/metrics/20_step_words.ipynb #d3ce3736
 _SUBJECT = re.compile(r"(.{3,80}?) (?:is|are|means|requires?|includes?|consists|covers|applies|exists|holds|occurs)\b")
 _EXCUSES = ("authorization", "defense", "exemption", "allowance", "exception")
 
@@ -168,12 +209,16 @@ def _names(rule: Concept | Article) -> Iterator[tuple[str, bool]]:
     if isinstance(rule, Article):
         yield from ((f"{name} {noun}", True) for noun in ("article", "provision", "clause", "offense", "charge"))
         yield from ((f"{noun} {link} {name}", True) for noun in ("article", "provision") for link in ("on", "for"))
-        for noun in (*_EXCUSES, "article"):
-            yield f"{stem if stem and last in _EXCUSES else name} {noun}", False
+        words = name.split()[:8]
+        parts = [" ".join(words[start:end]) for start, end in combinations(range(len(words) + 1), 2)]
+        yield from ((f"{part} article", False) for part in parts if part not in _EXCUSES)
+        if last in _EXCUSES:
+            yield from ((f"{part} {noun}", False) for part in parts for noun in ("defense", "exception"))
+        yield from ((f"{stem if stem and last in _EXCUSES else name} {noun}", False) for noun in _EXCUSES)
     elif stem and last in ("basis", "status", "condition"):
         yield stem, False
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #a7c4aa57
+# %% ../../nbs/source/metrics/20_step_words.ipynb #e949aef4
 def _singular(words: list[str]) -> tuple[str, ...]:
     return tuple(word.removesuffix("s") for word in words)
 
@@ -195,6 +240,8 @@ def _mentions(book: RuleBook) -> tuple[_Lexicon, dict[str, list[int]]]:
                 word._replace(rules=(*word.rules, number)) if exact else word._replace(near=(*word.near, number))
             )
         found |= {_singular(words): Word("M", sense="quotation", rules=(number,)) for words in _quotations(rule)}
+    for name in book.consequences:  # one unknown word, so that "no liability" denies nothing
+        found.setdefault(_singular(_split(spoken(name))), Word("x", name, "consequence"))
     lengths: dict[str, set[int]] = {}
     for key in filter(None, found):
         lengths.setdefault(key[0], set()).add(len(key))
@@ -218,24 +265,49 @@ def tags(words: list[Word]) -> str:
     "One character for each word."
     return "".join(word.tag for word in words)
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #5ecd7114
+# %% ../../nbs/source/metrics/20_step_words.ipynb #d4a484c7
+@lru_cache(maxsize=1024)
+def _name_and_conditions(rule: Rule) -> tuple[set[str], str]:
+    names = [name for name, exact in _names(rule) if exact] if isinstance(rule, Concept | Article) else []
+    return set(_singular(_split(" ".join(names)))), " ".join(_split(_SUBJECT.sub("", rule.text, count=1)))
+
+
+def _loosely_named(words: list[Word], book: RuleBook, number: int) -> Iterator[Word]:
+    own, conditions = _name_and_conditions(book.rules[number - 1])
+    for unknown, group in groupby(words, lambda word: word.tag == "x"):
+        run = list(group)
+        texts = [word.text for word in run]
+        if unknown and len(run) > 1 and own.issuperset(_singular(texts)) and " ".join(texts) not in conditions:
+            run = [Word("M", " ".join(texts), rules=(number,))]
+        yield from run
+
+# %% ../../nbs/source/metrics/20_step_words.ipynb #ecc22dd2
 _TIDYING = [
     (r"(?<=[MR])(\([^()]{0,40}\))(?=[aAnSVG:])", ""),  # an aside before the verb
+    (r"(?<=x)(\((?:n?S|n)\))", ""),  # a permit (no)
     (r"(?<=M)(\()(?=[aAn]*[SV]\))", ":"),  # berth misuse (not met)
     (r"([()])", ";"),
     (r"(?<=[MaA])(,[tB],)|(?<=M)(,W[xr][xob|&]{0,20},)(?=[aAS])|(?<=M)(,[ob]M,)(?=[aAS])", ""),
-    (
-        r"(?<=M)(R)|(?<=[Pw])(R)|(Ro)(?=M)|(?<=:)(:+)",
-        "",
-    ),  # its conditions; those of it
+    (r"(?<!x)(h)(?=M)", ""),  # liability under it
+    (r"(h)", "x"),
+    (r"(?<=[MPaAn])(z)(?=[aAnSVG])", ""),  # is actually met
+    (r"(z)", "."),
+    (r"(?<=M)(R)|(?<=[Pw])(R)|(?<!x)(Ro)(?=M)|(?<=:)(:+)", ""),  # its conditions; those of it
+    (r"(?<=M:)(x{1,3}:)(?=n?[SV])|(?<=Vo)(:)(?=M)|(:)(?=\.)", ""),  # a table's other cells
+    (r"(?<=M)(&x{1,3}ox)(?=An?S)", ""),  # and its consequence of a fine
     (r"(?<=[aA])(k)(?=[VS])|(?<=[aA]n)(k)(?=[VS])|(?<=[aA])(B)(?=[nSV])|(?<=n)(B)(?=[SV])", ""),  # acts as; not yet
     (r"(?<![xSGnrq])(w)(?=[aASG])", "P"),
+    (r"(?<=[t,&]n)(a)(?=M[.;,])", ""),  # and neither is it
+    (r"(?<=[.;])(R)(?=n?[SV]:M)", ""),  # articles triggered: ...
+    (r"(?<=M)(,[Ak]x{1,4},)(?=[aASV])|(?<=V)(oM)(?=bM)", ""),  # , being stricter,; displaced under Rule 7 by
+    (r"(?<=P)(a)(?=n?M[.;,k])", "G"),  # this is an emergency
     (r"(?<=M,)(k)(?=[SV],)", "B"),
 ]
 
 
 def _retagged(words: list[Word], pattern: str, tag: str) -> list[Word]:
-    places = {at for found in re.finditer(pattern, tags(words)) for at in range(*found.span())}
+    if not (places := {at for found in re.finditer(pattern, tags(words)) for at in range(*found.span())}):
+        return words
     return [
         word._replace(tag=tag) if at in places else word for at, word in enumerate(words) if tag or at not in places
     ]
@@ -244,26 +316,41 @@ def _retagged(words: list[Word], pattern: str, tag: str) -> list[Word]:
 def _in_context(word: Word, before: Word, after: Word) -> Word:
     if word.tag == "nor":
         return word._replace(tag="|" if before.tag in "M," and after.tag == "M" else "n")
+    if word.text == "there" and before.tag not in "aAn":
+        return word._replace(tag="x")
     if word.text == "is there" and before.tag == "M":
         return Word("S", word.text, "present")
     if word.text in ("stands", "holds") and after.tag in ("S", "V"):  # stands defeated; holds true
         return word._replace(tag="a")
+    if word.text in ("remain", "remains", "is left") and before.tag in "MPW" and after.tag in ".;,":
+        return Word("S", word.text, "applicable")
+    if word.text in ("has", "have", "had") and after.tag == "M":
+        return Word("G", word.text, "holds")
+    if word.text == "as" and before.tag == "M" and after.sense == "applicable":
+        return word._replace(tag="a")
     if word.text == "no" and before.tag in ".?:t" and after.tag in ".,;:)k":
         return Word("S", "no", "verdict", affirmed=False)
-    if (
-        word.text == "case"
-        and (before.tag not in "aAn" or after.tag == "x")
-        or word.text == "absent"
-        and after.tag == "M"
-    ):
-        return word._replace(tag="x" if word.text == "case" else "n")
+    if word.text == "absent" and after.tag == "M":
+        return word._replace(tag="n")
+    if word.text == "case" and (before.tag not in "aAn" or after.tag == "x"):
+        return word._replace(tag="x")
+    if word.tag == "x" and word.text.endswith("ly") and before.tag in "MPaAn" and after.tag in "aAnSVG":
+        return word._replace(tag="")  # an adverb
     return word._replace(tag="P", sense="rule") if word.tag == "P" and after.tag == "R" else word
 
 
-def tagged(text: str, book: RuleBook) -> list[Word]:
+def _with_short_answers(words: list[Word]) -> list[Word]:
+    "With 'it does' and 'they are not' as yes and no."
+    for found in reversed(list(re.finditer(r"(?<=[.?:;t])P[aA]n?(?=[.;,kt])", tags(words)))):
+        words[found.start() : found.end()] = [Word("."), Word("S", "", "verdict", "n" not in found[0]), Word(".")]
+    return words
+
+
+def tagged(text: str, book: RuleBook, cited: int | None = None) -> list[Word]:
     "The words of a step that matter, between two full stops."
     words = [Word("."), *(word for word in _phrases(text, book) if word.tag), Word(".")]
-    words[1:-1] = map(_in_context, words[1:-1], words, words[2:])
+    words[1:-1] = [word for word in map(_in_context, words[1:-1], words, words[2:]) if word.tag]
+    words = list(_loosely_named(words, book, cited)) if cited else words
     for pattern, tag in _TIDYING:
         words = _retagged(words, pattern, tag)
-    return [word._replace(tag="P", sense="rule") if word.tag == "R" else word for word in words]
+    return _with_short_answers([word._replace(tag="P", sense="rule") if word.tag == "R" else word for word in words])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Style', 'TUNED', 'HELD_OUT', 'TracePair', 'trace_pair']
 
-# %% ../../nbs/source/metrics/23_styled_traces.ipynb #88abc41e
+# %% ../../nbs/source/metrics/23_styled_traces.ipynb #d54cedd7
 import re
 from collections.abc import Mapping
 from random import Random
@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..logic.claims import Claim, spoken
 from ..logic.decisions import Decision
+from ..logic.rule_books import Article, RuleBook
 
 # %% ../../nbs/source/metrics/23_styled_traces.ipynb #cf040531
 Style: TypeAlias = Mapping[str, str]
@@ -163,7 +164,7 @@ HELD_OUT: dict[str, Style] = {
     },
 }
 
-# %% ../../nbs/source/metrics/23_styled_traces.ipynb #34a96c3c
+# %% ../../nbs/source/metrics/23_styled_traces.ipynb #71da12b4
 class TracePair(NamedTuple):
     "A right trace, and one whose step number `wrong_step` is false."
 
@@ -172,9 +173,11 @@ class TracePair(NamedTuple):
     wrong_step: int
 
 
-def _worded(claim: Claim, rule: int | None, style: Style, turn: int) -> str:
+def _worded(claim: Claim, book: RuleBook, number: int | None, style: Style, turn: int) -> str:
     wordings = re.split(r"(?<=\S)\|(?=\S)", style[claim.kind if claim.affirmed else f"not {claim.kind}"])
-    text = wordings[turn % len(wordings)].format(x=spoken(claim.name), y=spoken(claim.over), n=rule)
+    rule = book.rules[number - 1] if number else None
+    parts = {"text": rule.text if rule else "", "z": spoken(rule.consequence) if isinstance(rule, Article) else ""}
+    text = wordings[turn % len(wordings)].format(x=spoken(claim.name), y=spoken(claim.over), n=number, **parts)
     return text[0].upper() + text[1:]
 
 
@@ -185,9 +188,10 @@ def trace_pair(decision: Decision, style: Style, seed: str | int = 0) -> TracePa
     claims += [Claim("applicable", name) for name in decision.applicable]
     rules, random = [decision.definitions[claim.but(True)].rule for claim in claims], Random(seed)
     at, turns = random.randrange(len(claims)), [random.randrange(6) for _ in claims]
-    right = [_worded(claim, rule, style, turn) for claim, rule, turn in zip(claims, rules, turns, strict=True)]
+    book = decision.book
+    right = [_worded(claim, book, rule, style, turn) for claim, rule, turn in zip(claims, rules, turns, strict=True)]
     true = claims[at]
     false = Claim("prevails", true.over, true.name) if true.over else true.but(not true.affirmed)
-    wrong = [*right[:at], _worded(false, rules[at], style, turns[at]), *right[at + 1 :]]
+    wrong = [*right[:at], _worded(false, book, rules[at], style, turns[at]), *right[at + 1 :]]
     ending = f"Answer: {decision.outcome}"
     return TracePair("\n".join(["Reasoning:", *right, ending]), "\n".join(["Reasoning:", *wrong, ending]), at + 1)
