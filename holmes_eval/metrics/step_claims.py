@@ -347,7 +347,7 @@ def _misquotes(step: _Step, said: _Said) -> bool:
     plain = all(word.text in ("when", "where") for word in step.words[:_REACH] if word.tag == "c")
     return any(said.reading == (Claim("prevails", rule.loser, rule.winner),) for rule in cited) and plain
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #72be6b10
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #b933acc7
 def _opposite(said: _Said) -> _Said:
     return said._replace(reading=tuple(claim.but(not claim.affirmed) for claim in said.reading))
 
@@ -371,11 +371,8 @@ def _with_verdict(step: _Step, stated: list[_Said], asked: list[_Said], at: int)
 
 def _read(step: _Step) -> list[_Said]:
     unasserted, questions = _unasserted(step), _within([found.span() for found in _ASKED.finditer(step.tags)])
-    found = [
-        said
-        for said in (*_predicates(step), *_verbless(step), *_unmet(step))
-        if said.reading and said.end not in unasserted
-    ]
+    found = [said for said in (*_predicates(step), *_verbless(step), *_unmet(step)) if said.reading]
+    found = [said for said in found if said.end not in unasserted or _misquotes(step, said)]
     read: list[_Said] = []
     done = 0
     for at in [at for at in range(1, len(step.tags) - 1) if _is_verdict(step, at)][:20]:
