@@ -92,6 +92,12 @@ Check whether the bilge was pumped [Rule 2]. Result: PASS =>
 Foul discharge: pumping (true), oil (false). [Rule 2] =>
 Foul discharge. Pumping: yes. Oil: no. [Rule 2] =>
 Rule 10 says that the mooring article prevails over the pollution article. => mooring>pollution
+Because a required fact is false, foul discharge is not made out. => !foul
+The pollution article from Rule 7 doesn't apply either. => !t:pollution
+The conflict is resolved in favour of the pollution article over the mooring article. => pollution>mooring
+The log records no foul discharge. => !foul
+The mooring article, having been displaced, can have no effect. => d:mooring !a:mooring
+We are left with the navigation article. => a:navigation
 The pollution article would apply if foul discharge were present. =>
 To establish foul discharge, the water must be oily. =>
 We need to check if a declared emergency is present. =>
@@ -198,12 +204,14 @@ def test_listing_every_rule_earns_nothing(undisputed):
         assert mean(name, undisputed[::8], lambda case: case.context) == 0
 
 
-@pytest.mark.parametrize("style", TUNED)
-def test_one_corrupt_claim_is_found(undisputed, style):
+@pytest.mark.parametrize("first", range(3))
+def test_one_corrupt_claim_is_found(undisputed, first):
     preferred, located = [], []
-    for case in undisputed[::5]:
-        pair = trace_pair(case.decision, TUNED[style], case.id + style)
+    for place, case in enumerate(undisputed):
+        name = list(TUNED)[(place + first * 10) % len(TUNED)]
+        pair = trace_pair(case.decision, TUNED[name], case.id + name)
         right, wrong = (he.check_steps(case, text).scores for text in (pair.right, pair.wrong))
+        assert right["step_soundness"] == 1, (case.id, name)
         preferred.append(right["step_soundness"] > wrong["step_soundness"])
         located.append(wrong.get("first_wrong_step") == pair.wrong_step)
     assert fmean(preferred) >= 0.95 and fmean(located) >= 0.9

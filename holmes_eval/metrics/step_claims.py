@@ -80,9 +80,12 @@ class _Step:
     def articles(self, mention: Word) -> list[str]:
         return [rule.name for rule in self.meant(mention, "defeated") if isinstance(rule, Article)]
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #3d47bc3f
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #a2ccb714
 _NOUN_BEFORE = re.compile(
     r"\b(?:of|in|for|(?:trigger|satisf|meet|activat|engag|fulfil)(?:s|es|ies|y|ying|ing)) $", re.I
+)
+_AUTHORITY = re.compile(
+    r"(?<!falls )(?<!fall )(?<!comes )\b(?:under|from|within|per|pursuant to|according to) rule \d+\b(?!['’])", re.I
 )
 _NOUN_AFTER = re.compile(r" (?:is|are|does|applies|cannot)\b")
 
@@ -99,7 +102,7 @@ def _step(text: str, book: RuleBook) -> _Step:
     body = _CITATION.sub(_uncited, _NUMBER.sub("", text, count=1) if _NUMBER.match(text) else text)
     numbers = numbers or [int(n) for n in re.findall(r"\brule (\d{1,9})\b", body, re.I)]
     cited = [n for n in dict.fromkeys(numbers) if 1 <= n <= len(book.rules)]
-    words = tagged(body, book, cited[0] if len(cited) == 1 else None)
+    words = tagged(_AUTHORITY.sub(" ", body), book, cited[0]) if len(cited) == 1 else tagged(body, book)
     return _Step(book, words, tags(words), cited)
 
 # %% ../../nbs/source/metrics/21_step_claims.ipynb #2b473b9f
@@ -208,7 +211,7 @@ def _unnamed_subjects(step: _Step, start: int, verb: int, earlier: list[Word]) -
         return [_topic(step, start, sense)], True
     return [], None
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #b299fd31
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #bf442ad1
 def _objects(step: _Step, at: int, links: str = "") -> tuple[list[Word], int]:
     "The mentions that begin at `at`, after any linking words, unless they are the subject of what follows."
     found = re.compile(rf"{links}(?:{_LIST})(?![xaAGr]|[SV](?!M))").match(step.tags, at, at + _REACH)
@@ -224,8 +227,8 @@ def _given(step: _Step, start: int, verb: int) -> Iterator[_Said]:
     if before.endswith("o") or ("n" in before and "t" not in step.tags[start:verb]):
         return  # "in order to establish", "no gale establishes"
     if denied or "|" not in step.tags[verb:end]:
-        sense = "triggered" if step.words[verb].text.startswith(("trigger", "activat")) else "holds"
-        yield from (_status(step, mention, sense, not denied, end) for mention in objects)
+        sense = "triggered" if step.words[verb].text.startswith(("trigger", "activat")) else step.words[verb].sense
+        yield from (_status(step, mention, sense or "holds", not denied, end) for mention in objects)
 
 # %% ../../nbs/source/metrics/21_step_claims.ipynb #9861ab22
 def _overriding(step: _Step, subjects: list[Word], affirmed: bool, start: int, verb: int) -> Iterator[_Said]:
@@ -263,7 +266,7 @@ def _wins_alone(step: _Step, name: str, affirmed: bool) -> Reading:
         return (Claim("prevails", name, (others - {name}).pop(), affirmed),)
     return (Claim("applicable", name, affirmed=affirmed), Claim("triggered", name, affirmed=affirmed))
 
-# %% ../../nbs/source/metrics/21_step_claims.ipynb #76c631a4
+# %% ../../nbs/source/metrics/21_step_claims.ipynb #a0ec2787
 def _listed(step: _Step, start: int, verb: int) -> list[_Said]:
     word, affirmed = step.words[verb], _polarity(step.words[start : verb + 1])
     link = "" if word.sense == "verdict" and not word.text.isalpha() else "P?[:aA]"  # a tick needs none
@@ -279,7 +282,7 @@ def _listed(step: _Step, start: int, verb: int) -> list[_Said]:
 
 
 def _verbless(step: _Step) -> Iterator[_Said]:
-    for found in re.finditer(r"(?<=[.;:,&Bkto])n(M(?:\|M)*)(?=[.;,t&Bk])|t,?(M)(?=[.;])", step.tags):
+    for found in re.finditer(r"(?<=[.;:,&Bktox])n(M(?:\|M)*)(?=[.;,t&Bk])|t,?(M)(?=[.;])", step.tags):
         for mention in step.words[found.start() : found.end()]:
             if mention.tag == "M" and mention.sense != "quotation" and step.words[found.start()].text != "not":
                 yield _status(step, mention, "holds", bool(found[2]), found.end())

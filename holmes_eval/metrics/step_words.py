@@ -48,33 +48,34 @@ def _split(text: str) -> list[str]:
         text = re.sub(pattern, replacement, text)
     return re.findall(r"[^\W_]+|[.,;:?!()\n→¬&>✓✔✅✗✘❌]", text)
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #87b9a6d3
+# %% ../../nbs/source/metrics/20_step_words.ipynb #1b4b64f2
 _STATUSES = {
-    "holds": """holds, hold, held, satisfied, met, established, fulfilled, made out, proven, proved, obtains,
-        follows, follow, arises, arise, arisen, arose, case, derived, derivable, provable, inferred, deduced,
-        concluded, entailed, in place, checks out, check out, valid, constituted, attaches, attach, reached,
-        achieved, formed, sustained, substantiated, verified, succeeds, succeed, matched, -fails, -failed,
-        -falls short, -fall short, -invalid, -impossible, -disproved, -refuted""",
+    "holds": """holds, hold, held, satisfied, met, established, fulfilled, made out, proven, proved, obtains, follows,
+        follow, arises, arise, arisen, arose, case, derived, derivable, provable, inferred, deduced, concluded,
+        entailed, in place, checks out, check out, constituted, attaches, attach, reached, achieved, formed,
+        sustained, substantiated, verified, succeeds, succeed, matched, -fails, -failed, -falls short, -fall short,
+        -invalid, -impossible, -disproved, -refuted""",
     "present": """present, there, documented, evident, exists, exist, occurs, occur, occurred, took place, take place,
-        taken place,
-        happen~, complete, completed, found, shown, stated, indicated, supported, demonstrated, confirmed, evidenced,
-        committed, made, observed, detected, identified, -wanting, -absent, -missing, -lacking, -incomplete,
-        -nonexistent""",
-    "triggered": """triggered, engaged, activated, active, invoked, fires, fire, fired, implicated, in play, into play,
-        kicks in, kick in, on table, at issue, live, enlivened, attracted, set off, covers this,
-        cover this, covers case, cover case, covers conduct, cover conduct, -inactive, -dormant, -idle""",
+        taken place, happen~, complete, completed, found, shown, stated, indicated, supported, demonstrated,
+        confirmed, evidenced, committed, made, observed, detected, identified, -wanting, -absent, -missing, -lacking,
+        -incomplete, -nonexistent""",
+    "triggered": """triggered, engaged, activated, active, invoked, fires, fire, fired, implicated, in play,
+        into play, into operation, in operation, operational, in motion, on point, kicks in, kick in, on table,
+        at issue, live, enlivened, attracted, set off, covers this, cover this, covers case, cover case,
+        covers conduct, cover conduct, -finds no application, -inactive, -dormant, -idle""",
     "applies": "applies, application, bites, bite, apply, applied, available, -off table, -out of play",
     "applicable": """applicable, given effect, effect, effective, determinative, decisive, dispositive, controlling,
         governing, survive~, operative, in force, in effect, take~ effect, stands, stand, standing, remaining, intact,
-        prevailing article, winning article, final article,
-        upheld, enforced, enforceable, retained, -inapplicable, -inoperative, -ineffective, -ruled out, -drop~ out,
-        -dropped, -fall~ away, -disregarded, -discarded, -dismissed, -rejected, -void""",
+        prevailing article, winning article, final article, valid, determine~ outcome, decide~ outcome, decide~ case,
+        determine~ result, control~ outcome, govern~ outcome, govern~ case, binding, upheld, enforced, enforceable,
+        retained, -inapplicable, -inoperative, -ineffective, -ruled out, -drop~ out, -dropped, -fall~ away,
+        -disregarded, -discarded, -dismissed, -rejected, -void""",
     "defeated": """overcome, subject to exception, subject to any exception, -unaffected, -undefeated, -undisplaced,
         -unopposed, -unchallenged""",
     "verdict": "yes, true, pass, passes, passed, ✓, ✔, ✅, -false, -fail, -nope, -✗, -✘, -❌",
 }
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #4b1756a9
+# %% ../../nbs/source/metrics/20_step_words.ipynb #00ddb23c
 _OVERRIDING = {
     "wins": """prevail~, >, higher priority, wins, win, won, wins out, win out, governs, govern, controls, control,
         priority, precedence, preferred, prioritized, favored, favoured, stronger, superior, dominant, rank~ above,
@@ -91,52 +92,55 @@ _OVERRIDING = {
 }
 _GIVING = """establish~, constitute~, amount~ to, trigger~, satisfy~, meet~, fulfil~, fulfill~, match~, fit~,
     activate~, engage~, engage~ in, invoke~, attract~, set~ off, bring~ in, bring~ into play, come~ within,
-    come~ under, fall~ under, fall~ within, there can be, there must be, there will be, -there can not be,
-    completes, create~, form~, produce~, lead~ to, result~ in, give~, give~ rise to, imply~, entail~, show~, prove~,
+    come~ under, fall~ under, fall~ within, there can be, there must be, there will be, -there can not be, completes,
+    create~, form~, produce~, lead~ to, result~ in, give~, give~ rise to, imply~, entail~, show~, prove~,
     demonstrate~, support~, indicate~, suggests, confirm~, substantiate~, make~ out, describe, describes, mention,
     mentions, conclude, derive, deduce, infer, see, find, finds, get, obtain, say, said, qualify~ as, qualify~ for,
     count~ as, commit, commits, perform~, carry~ out, sufficient for, enough for, suffice~ for, there is, there are,
     there was, there were, there has been, is there, was there, are there, there exists, we have, we do have,
-    -lacks, -lack, -prevent~, -we do not have, -fall~ outside, -fall~ short of, -insufficient for"""
+    disclose~, reveal~, reflect~, evidences, exhibit~, represent~, justify~, warrants, add~ up to, make~ for,
+    point~ to, arrive~ at, supply~, generate~, -lacks, -lack, -prevent~, -we do not have, -fall~ outside,
+    -fall~ short of, -insufficient for"""
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #085d9e27
+# %% ../../nbs/source/metrics/20_step_words.ipynb #1d94b87f
 _GLUE = {
     "n": """not, unable to, impossible to, no way to, not possible to, no reason to, no basis to, no grounds to,
-        for want of, in no way, by no means, no, never, neither, none, nothing, nobody, without, no longer,
-        fails to, fail to, failed to, ¬, could not, absence of, lack of, none of, neither of, no fact, no facts,
-        no evidence, no indication, no sign, no basis, no grounds, none of facts, nothing in facts,
-        nothing in case, nothing in record, insufficient to, not enough to""",
+        for want of, in no way, by no means, no, never, neither, none, nothing, nobody, without, no longer, fails to,
+        fail to, failed to, ¬, could not, absence of, lack of, none of, neither of, no fact, no facts, no evidence,
+        no indication, no sign, no basis, no grounds, none of facts, nothing in facts, nothing in case,
+        nothing in record, insufficient to, not enough to""",
     "nor": "nor",
     "a": """is, was, has, does, remains, becomes, gets, counts, takes, operates, acts, serves, comes, turns out to be,
-        functions, works, ends up, evaluates to, is left, is one that, proves to be""",
-    "A": """are, stay, continue to, continues to, stays, were, have, had, do, did, be, been, being, can, must,
-        will, shall, remain, become, take, operate, come, taking, deemed, considered, treated as, regarded as,
-        taken as, taken to be, found to be, held to be, shown to be, deemed to be, considered to be, rendered, left""",
+        is what, functions, works, ends up, evaluates to, is left, is one that, proves to be""",
+    "A": """are, stay, continue to, continues to, stays, were, have, had, do, did, be, been, being, can, must, will,
+        shall, remain, become, take, operate, come, taking, deemed, considered, treated as, regarded as, taken as,
+        taken to be, found to be, held to be, shown to be, deemed to be, considered to be, rendered, left, having,
+        brought, put, called, found as, marked as, classified as""",
     "P": "it, latter, former, this, they, them, these, those, this one, that one",
-    "R": """articles,
-        rule, article, provision, definition, test, concept, condition, requirement, conditions, requirements,
-        elements, criteria, prerequisites, this element, this offense, this violation, this defense, this exception,
-        all of them, all of these, all of which, each of them, each of these, both of them, both of these, all three,
-        all four, every element, every condition, every requirement, listed conditions, required conditions,
-        necessary conditions, required elements, necessary elements""",
-    "h": """liability under, basis for, basis of, grounds for, threshold for, trigger for, antecedent of, existence of,
-        presence of, offense of, evidence of, case of, predicate, protection of, scope of""",
+    "R": """articles, rule, article, provision, definition, test, concept, condition, requirement, conditions,
+        requirements, elements, criteria, prerequisites, this element, this offense, this violation, this defense,
+        this exception, all of them, all of these, all of which, each of them, each of these, both of them,
+        both of these, all three, all four, every element, every condition, every requirement, listed conditions,
+        required conditions, necessary conditions, required elements, necessary elements""",
+    "h": """liability under, basis for, basis of, grounds for, threshold for, trigger for, antecedent of,
+        existence of, presence of, offense of, evidence of, case of, predicate, protection of, scope of""",
     "W": "which",
-    "z": """wait, correction, oops, my mistake, i misread, i was wrong, on second thought, on reflection, scratch that,
-        let me correct, actually""",
+    "z": """wait, correction, oops, my mistake, i misread, i was wrong, on second thought, on reflection,
+        scratch that, let me correct, actually""",
     "w": "that",
     "t": """so, therefore, thus, hence, consequently, accordingly, here, in this case, as result, →, this means,
         that means, which means, meaning, on these facts, on facts, making, leaving, thereby, finally,
+        resolved in favor of, resolved in favour of, priority goes to, priority is given to, it follows that,
         in conclusion, overall, conclusion""",
     "k": "because, since, as, given, whereas, while, although, though, even though, despite",
     "B": "but, however, yet, nevertheless, nonetheless",
     "c": """if, hypothetically, had there been, in order to, only one, not necessarily, question is, when, where,
-        whenever, unless, provided that, as long as, only once, suppose, supposing, assume, assuming, would,
-        could, might, may, should, perhaps, maybe, possibly, probably, likely, unlikely, arguably, seems, appears,
-        unclear, uncertain, doubtful, otherwise, alone, by itself, not both, one of, some of, part of, partly,
-        partially, hardly, barely, nearly, allegedly, apparently, presumably, potentially, seemingly, supposedly,
-        wrongly, falsely, incorrectly, mistakenly, initially, at first, normally, ordinarily, usually, generally,
-        typically, seem, appear""",
+        whenever, unless, provided that, as long as, only once, suppose, supposing, assume, assuming, would, could,
+        might, may, should, perhaps, maybe, possibly, probably, likely, unlikely, arguably, seems, appears, unclear,
+        uncertain, doubtful, otherwise, alone, by itself, not both, one of, some of, part of, partly, partially,
+        hardly, barely, nearly, allegedly, apparently, presumably, potentially, seemingly, supposedly, wrongly,
+        falsely, incorrectly, mistakenly, initially, at first, normally, ordinarily, usually, generally, typically,
+        seem, appear""",
     "r": """requires, must be, has to be, have to be, requiring, says that, demands, depends, require, required,
         needs, need, means, says, states, provides, defines, defined, consists, includes, covers, argues, argue,
         claims, alleges""",
@@ -148,14 +152,13 @@ _GLUE = {
     ".": "., !, result, verdict",
     "": """also, finding of, sufficient to, enough to, suffices to, suffice to, able to, here too, said to,
         altogether, definitely, obviously, necessarily, automatically, status of, final, as such, both, all, each,
-        any, still, clearly, plainly, indeed, now, then, fully, duly, likewise, similarly, too, either, already,
-        only, not only, us, ever, just, thereupon, very, once again,
-        in fact, in turn, itself, simply, certainly, evidently, ultimately, even,
-        at all, its, their, successfully, directly, properly, again, respectively, additionally, moreover,
-        furthermore""",
+        any, still, clearly, plainly, indeed, now, then, fully, duly, likewise, similarly, too, either, already, only,
+        not only, anymore, any longer, us, ever, just, thereupon, very, once again, in fact, in turn, itself, simply,
+        certainly, evidently, ultimately, even, at all, its, their, successfully, directly, properly, again,
+        respectively, additionally, moreover, furthermore""",
 }
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #a5d1b4c2
+# %% ../../nbs/source/metrics/20_step_words.ipynb #9fe9c9a6
 class Word(NamedTuple):
     "A word or phrase, tagged."
 
@@ -188,6 +191,7 @@ def _entries(tag: str, sense: str, listed: str) -> _Lexicon:
 _TABLES = [
     *((tag, "correction" * (tag == "z"), listed) for tag, listed in _GLUE.items()),
     ("G", "holds", _GIVING),
+    ("G", "applicable", "left with, leaves"),
     *(("V", sense, listed) for sense, listed in _OVERRIDING.items()),
     *(("S", sense, listed) for sense, listed in _STATUSES.items()),
 ]
@@ -281,7 +285,7 @@ def _loosely_named(words: list[Word], book: RuleBook, number: int) -> Iterator[W
             run = [Word("M", " ".join(texts), rules=(number,))]
         yield from run
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #ecc22dd2
+# %% ../../nbs/source/metrics/20_step_words.ipynb #93850873
 _TIDYING = [
     (r"(?<=[MR])(\([^()]{0,40}\))(?=[aAnSVG:])", ""),  # an aside before the verb
     (r"(?<=x)(\((?:n?S|n)\))", ""),  # a permit (no)
@@ -316,6 +320,10 @@ def _retagged(words: list[Word], pattern: str, tag: str) -> list[Word]:
 def _in_context(word: Word, before: Word, after: Word) -> Word:
     if word.tag == "nor":
         return word._replace(tag="|" if before.tag in "M," and after.tag == "M" else "n")
+    if word.text == "required" and before.tag not in "MPaAn" and after.tag == "x":  # a required fact
+        return word._replace(tag="x")
+    if word.text == "over" and before.tag == after.tag == "M":
+        return Word("V", word.text, "wins")
     if word.text == "there" and before.tag not in "aAn":
         return word._replace(tag="x")
     if word.text == "is there" and before.tag == "M":

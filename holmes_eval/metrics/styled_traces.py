@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Style', 'TUNED', 'HELD_OUT', 'TracePair', 'trace_pair']
 
-# %% ../../nbs/source/metrics/23_styled_traces.ipynb #d54cedd7
-import re
+# %% ../../nbs/source/metrics/23_styled_traces.ipynb #550c263e
+import tomllib
 from collections.abc import Mapping
+from importlib.resources import files
 from random import Random
 from typing import NamedTuple, TypeAlias
 
@@ -15,156 +16,14 @@ from ..logic.claims import Claim, spoken
 from ..logic.decisions import Decision
 from ..logic.rule_books import Article, RuleBook
 
-# %% ../../nbs/source/metrics/23_styled_traces.ipynb #cf040531
-Style: TypeAlias = Mapping[str, str]
+# %% ../../nbs/source/metrics/23_styled_traces.ipynb #f1472ad4
+Style: TypeAlias = Mapping[str, list[str]]
 
-_FIRST: dict[str, Style] = {
-    "plain": {
-        "holds": "{x} is established. [Rule {n}]|{x} is present. [Rule {n}]",
-        "not holds": "{x} is not established. [Rule {n}]|There is no {x}. [Rule {n}]",
-        "triggered": "The {x} article is triggered. [Rule {n}]",
-        "not triggered": "The {x} article is not triggered. [Rule {n}]",
-        "prevails": "The {x} article prevails over the {y} article. [Rule {n}]",
-        "applicable": "The {x} article is applicable.",
-        "not applicable": "The {x} article is not applicable.",
-    },
-    "checklist": {
-        "holds": "Check whether {x} is established [Rule {n}]. Result: PASS|Check — {x} [Rule {n}]. Result: PASS",
-        "not holds": "Check whether {x} is established [Rule {n}]. Result: FAIL|Check — {x} [Rule {n}]. Result: FAIL",
-        "triggered": "The conditions of the {x} article are met [Rule {n}]. Result: PASS",
-        "not triggered": "The conditions of the {x} article are met [Rule {n}]. Result: FAIL",
-        "prevails": "Verify that {x} overrides {y} [Rule {n}]. Result: PASS",
-        "applicable": "Does the {x} article survive? Result: PASS",
-        "not applicable": "Does the {x} article survive? Result: FAIL",
-    },
-    "discursive": {
-        "holds": "Next comes Rule {n}. The facts supply all that it asks for, so we have {x}.",
-        "not holds": "Next comes Rule {n}. Nothing in the facts establishes {x}.|It can't be said that {x} exists.",
-        "triggered": "Consider the {x} article. Its conditions are all satisfied here, and it is therefore engaged.",
-        "not triggered": "Consider the {x} article. It never comes into play, because something is missing.",
-        "prevails": "These two conflict. Under Rule {n}, the {y} article must give way to the {x} article.",
-        "applicable": "That leaves the {x} article, which remains in force.",
-        "not applicable": "The {x} article, therefore, drops out.",
-    },
-    "terse": {
-        "holds": "- **{x}**: yes [Rule {n}]|- {x} = true",
-        "not holds": "- **{x}**: no [Rule {n}]|- {x} = false",
-        "triggered": "- {x} article: triggered (Rule {n})",
-        "not triggered": "- {x} article: not triggered (Rule {n})",
-        "prevails": "- {x} article beats {y} article (Rule {n})",
-        "applicable": "- Applicable: {x} article",
-        "not applicable": "- Not applicable: {x} article",
-    },
-    "legal": {
-        "holds": "[Rule {n}] The conduct described constitutes {x}.|[Rule {n}] The requirements for {x} are made out.",
-        "not holds": "[Rule {n}] The conduct does not amount to {x}.|[Rule {n}] The record fails to show {x}.",
-        "triggered": "[Rule {n}] It follows that the {x} article applies.",
-        "not triggered": "[Rule {n}] It follows that the {x} article does not apply.",
-        "prevails": "[Rule {n}] Since both apply, the {y} article is displaced by the {x} article.",
-        "applicable": "No provision overrides the {x} article.",
-        "not applicable": "The {x} article is accordingly set aside.",
-    },
-}
+_STYLES = tomllib.loads((files("holmes_eval") / "data" / "trace_styles.toml").read_text(encoding="utf-8"))
+TUNED: dict[str, Style] = _STYLES["tuned"]
+HELD_OUT: dict[str, Style] = _STYLES["held_out"]
 
-# %% ../../nbs/source/metrics/23_styled_traces.ipynb #3b72536a
-TUNED: dict[str, Style] = _FIRST | {
-    "student": {
-        "holds": "Looking at the facts, I think it's clear that {x} has been shown. [Rule {n}]|OK, so {x} is there.",
-        "not holds": "I don't see any {x} here. [Rule {n}]|We're missing something, so {x} isn't satisfied. [Rule {n}]",
-        "triggered": "This sets off the {x} article. [Rule {n}]|So the {x} article kicks in. [Rule {n}]",
-        "not triggered": "The {x} article doesn't get triggered. [Rule {n}]|So no {x} article. [Rule {n}]",
-        "prevails": "Between the two, the {x} article wins out over the {y} article. [Rule {n}]",
-        "applicable": "The {x} article is still applicable after all that.",
-        "not applicable": "We can forget the {x} article, since it has been overridden.",
-    },
-    "auditor": {
-        "holds": "Item reviewed: {x} (Rule {n}). Every element is documented. Result: PASS.",
-        "not holds": "Item reviewed: {x} (Rule {n}). At least one element is not documented. Result: FAIL.",
-        "triggered": "Trigger test for the {x} article under Rule {n}: threshold reached. Result: PASS.",
-        "not triggered": "Trigger test for the {x} article under Rule {n}: threshold not reached. Result: FAIL.",
-        "prevails": "Conflict review (Rule {n}). The {x} article has priority over the {y} article. Result: PASS.",
-        "applicable": "Final status of the {x} article: applicable.",
-        "not applicable": "Final status of the {x} article: defeated.",
-    },
-    "judge": {
-        "holds": "The court finds that {x} is proved, as Rule {n} defines it.|On this record {x} plainly obtains.",
-        "not holds": "The court is unable to find {x}.|No {x} has been demonstrated within the meaning of Rule {n}.",
-        "triggered": "The accused thus comes within the {x} article [Rule {n}].|The {x} article is duly engaged.",
-        "not triggered": "The {x} article has no application [Rule {n}].|Nor is the {x} article engaged [Rule {n}].",
-        "prevails": "By virtue of Rule {n}, the {x} article takes precedence over the {y} article.",
-        "applicable": "The {x} article stands undefeated and governs the case.",
-        "not applicable": "The {x} article, though engaged, cannot be given effect.",
-    },
-    "assistant": {
-        "holds": "Because the relevant facts are all stated, **{x}** is satisfied in this case. [Rule {n}]",
-        "not holds": "The case does not mention the facts that are needed, so **{x}** does not hold. [Rule {n}]",
-        "triggered": "With its basis in place, the **{x} article** applies and prescribes its consequence. [Rule {n}]",
-        "not triggered": "Without that basis, the **{x} article** cannot apply. [Rule {n}]",
-        "prevails": "Both articles apply, and the {x} article overrides the {y} article. [Rule {n}]",
-        "applicable": "After resolving the conflicts, the {x} article remains applicable.",
-        "not applicable": "As a result, the {x} article no longer applies.",
-    },
-    "symbolic": {
-        "holds": "R{n}: facts ⇒ {x} ✓|{x} := TRUE [Rule {n}]",
-        "not holds": "R{n}: facts ⇒ ¬{x}|{x} := FALSE [Rule {n}]",
-        "triggered": "triggered({x}) [Rule {n}]|{x} article → fires [Rule {n}]",
-        "not triggered": "¬triggered({x}) [Rule {n}]|{x} article → does not fire [Rule {n}]",
-        "prevails": "{x} article > {y} article [Rule {n}]",
-        "applicable": "∴ {x} article applicable",
-        "not applicable": "∴ {x} article inapplicable",
-    },
-}
-
-# %% ../../nbs/source/metrics/23_styled_traces.ipynb #fdce6dbf
-HELD_OUT: dict[str, Style] = {
-    "tutor": {
-        "holds": "Notice that everything Rule {n} asks for happened, which gives us {x}.|Good: {x} is in place.",
-        "not holds": "Here the facts fall short, and {x} is left unproven.|Careful: we never get {x}. [Rule {n}]",
-        "triggered": "That is enough to trigger the {x} article. [Rule {n}]|Now the {x} article is on the table.",
-        "not triggered": "Nothing triggers the {x} article. [Rule {n}]|The {x} article is off the table.",
-        "prevails": "Remember Rule {n}: in this clash the {x} article trumps the {y} article.",
-        "applicable": "In the end the {x} article is left standing.",
-        "not applicable": "In the end the {x} article is knocked out.",
-    },
-    "memo": {
-        "holds": "Issue: {x}. Analysis: the facts meet the definition. Conclusion: established. [Rule {n}]",
-        "not holds": "Issue: {x}. Analysis: a needed fact is unstated. Conclusion: not established. [Rule {n}]",
-        "triggered": "In light of the above, liability under the {x} article is triggered. [Rule {n}]",
-        "not triggered": "In light of the above, the {x} article was never activated. [Rule {n}]",
-        "prevails": "As between the {x} article and the {y} article, the {x} article controls. [Rule {n}]",
-        "applicable": "We conclude that the {x} article is operative.",
-        "not applicable": "We conclude that the {x} article is superseded.",
-    },
-    "table": {
-        "holds": "| Rule {n} | {x} | all facts stated | PASS |",
-        "not holds": "| Rule {n} | {x} | some fact unstated | FAIL |",
-        "triggered": "| Rule {n} | {x} article | triggered |",
-        "not triggered": "| Rule {n} | {x} article | not triggered |",
-        "prevails": "| Rule {n} | {x} article outranks {y} article | PASS |",
-        "applicable": "| outcome | {x} article | applicable |",
-        "not applicable": "| outcome | {x} article | inapplicable |",
-    },
-    "thinker": {
-        "holds": "Hmm, what about {x}? Let me reread the facts. Yes, that holds. [Rule {n}]",
-        "not holds": "Hmm, what about {x}? Let me reread the facts. No, it doesn't hold. [Rule {n}]",
-        "triggered": "Right, and that means the {x} article gets triggered. [Rule {n}]",
-        "not triggered": "Right, and that means the {x} article won't be triggered. [Rule {n}]",
-        "prevails": "There's a conflict. The {y} article loses to the {x} article. [Rule {n}]",
-        "applicable": "So the {x} article isn't defeated by anything.",
-        "not applicable": "So the {x} article ends up being defeated.",
-    },
-    "formal": {
-        "holds": "By [Rule {n}], we obtain {x}.|The predicate {x} evaluates to true. [Rule {n}]",
-        "not holds": "By the closed world, {x} is false. [Rule {n}]|{x} is not derivable. [Rule {n}]",
-        "triggered": "The antecedent of the {x} article is satisfied; hence it is triggered. [Rule {n}]",
-        "not triggered": "The antecedent of the {x} article is unsatisfied; hence it is not triggered. [Rule {n}]",
-        "prevails": "The {y} article is subordinate to the {x} article. [Rule {n}]",
-        "applicable": "The {x} article is triggered and undefeated, hence applicable.",
-        "not applicable": "The {x} article is triggered but defeated, hence not applicable.",
-    },
-}
-
-# %% ../../nbs/source/metrics/23_styled_traces.ipynb #71da12b4
+# %% ../../nbs/source/metrics/23_styled_traces.ipynb #1050465d
 class TracePair(NamedTuple):
     "A right trace, and one whose step number `wrong_step` is false."
 
@@ -174,7 +33,7 @@ class TracePair(NamedTuple):
 
 
 def _worded(claim: Claim, book: RuleBook, number: int | None, style: Style, turn: int) -> str:
-    wordings = re.split(r"(?<=\S)\|(?=\S)", style[claim.kind if claim.affirmed else f"not {claim.kind}"])
+    wordings = style[claim.kind if claim.affirmed else f"not {claim.kind}"]
     rule = book.rules[number - 1] if number else None
     parts = {"text": rule.text if rule else "", "z": spoken(rule.consequence) if isinstance(rule, Article) else ""}
     text = wordings[turn % len(wordings)].format(x=spoken(claim.name), y=spoken(claim.over), n=number, **parts)
