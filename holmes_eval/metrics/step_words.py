@@ -285,7 +285,7 @@ def _loosely_named(words: list[Word], book: RuleBook, number: int) -> Iterator[W
             run = [Word("M", " ".join(texts), rules=(number,))]
         yield from run
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #93850873
+# %% ../../nbs/source/metrics/20_step_words.ipynb #ccdbad40
 _TIDYING = [
     (r"(?<=[MR])(\([^()]{0,40}\))(?=[aAnSVG:])", ""),  # an aside before the verb
     (r"(?<=x)(\((?:n?S|n)\))", ""),  # a permit (no)
@@ -316,7 +316,7 @@ def _retagged(words: list[Word], pattern: str, tag: str) -> list[Word]:
         word._replace(tag=tag) if at in places else word for at, word in enumerate(words) if tag or at not in places
     ]
 
-
+# %% ../../nbs/source/metrics/20_step_words.ipynb #948bf832
 def _in_context(word: Word, before: Word, after: Word) -> Word:
     if word.tag == "nor":
         return word._replace(tag="|" if before.tag in "M," and after.tag == "M" else "n")
@@ -346,7 +346,7 @@ def _in_context(word: Word, before: Word, after: Word) -> Word:
         return word._replace(tag="")  # an adverb
     return word._replace(tag="P", sense="rule") if word.tag == "P" and after.tag == "R" else word
 
-
+# %% ../../nbs/source/metrics/20_step_words.ipynb #4013ef6a
 def _with_short_answers(words: list[Word]) -> list[Word]:
     "With 'it does' and 'they are not' as yes and no."
     for found in reversed(list(re.finditer(r"(?<=[.?:;t])P[aA]n?(?=[.;,kt])", tags(words)))):
