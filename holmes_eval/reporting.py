@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['benchmark_tables', 'agreement_table', 'report']
 
-# %% ../nbs/source/reports/20_reporting.ipynb #dcb6763e
+# %% ../nbs/source/reports/20_reporting.ipynb #1af81b86
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -32,7 +32,7 @@ from holmes_eval.reports.results import (
     leaderboard,
 )
 from .reports.tables import Table
-from .runs.browsing import texts
+from .runs.browsing import preparing_texts
 from .runs.gathering import Runs, constant_scores, gather, opened, with_overall
 from .runs.run import Run
 
@@ -116,7 +116,7 @@ def _figures(scores: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[str, Cha
         if breakdown(scores, factor).groupby(["benchmark", "split", "entrant"]).size().max() <= MAX_GROUPS:
             yield f"by_{factor}", factor_figure(scores, factor)
 
-# %% ../nbs/source/reports/20_reporting.ipynb #283ece91
+# %% ../nbs/source/reports/20_reporting.ipynb #bf93127e
 def report(runs: Runs, out: PathLike = "report", *, by: str | Sequence[str] = (), data: PathLike | None = None) -> Path:
     """Write `index.html`, `tables` and `figures` for some runs into the folder `out`, and return the page's path.
 
@@ -124,15 +124,16 @@ def report(runs: Runs, out: PathLike = "report", *, by: str | Sequence[str] = ()
     """
     if not (runs := opened(runs, data)):
         raise InputError("A report needs at least one run.")
-    scores, out, factors = gather(runs), Path(out).expanduser(), [by] if isinstance(by, str) else by
-    tables = {name: table for name, table in _tables(runs, scores, factors) if len(table.frame)}
-    for name, table in tables.items():
-        table.save(out / "tables" / file_name(name))
-    pictures = {}
-    for name, figure in _figures(scores, factors):
-        figure.save(stem := out / "figures" / file_name(name))
-        pictures[figure.title] = Path(f"{stem}.svg").read_bytes()
-    notes = [f"{run.model}: {note}" for run in runs for note in run.notes()]
-    results = scores.assign(**dict(texts(runs)))
+    out, factors, pictures = Path(out).expanduser(), [by] if isinstance(by, str) else by, {}
+    with preparing_texts(runs) as texts:
+        scores = gather(runs)
+        tables = {name: table for name, table in _tables(runs, scores, factors) if len(table.frame)}
+        for name, table in tables.items():
+            table.save(out / "tables" / file_name(name))
+        for name, figure in _figures(scores, factors):
+            figure.save(stem := out / "figures" / file_name(name))
+            pictures[figure.title] = Path(f"{stem}.svg").read_bytes()
+        notes = [f"{run.model}: {note}" for run in runs for note in run.notes()]
+        results = scores.assign(**dict(texts()))
     write_text(out / "index.html", page(results, list(tables.values()), pictures, _cautions(scores), notes))
     return out / "index.html"

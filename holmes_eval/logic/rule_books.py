@@ -135,7 +135,7 @@ def _refuse_circles(links: Mapping[str, Iterable[str]], what: str) -> None:
     except CycleError as error:
         raise ValueError(f"{what} in a circle: {' → '.join(error.args[1])}") from None
 
-# %% ../../nbs/source/logic/20_rule_books.ipynb #38328ed6
+# %% ../../nbs/source/logic/20_rule_books.ipynb #f1c8e728
 class RuleBook(_Value):
     "Up to 500 facts and 500 rules, of which up to 100 are articles."
 
@@ -145,6 +145,10 @@ class RuleBook(_Value):
     defence: Label | None = None  # a consequence that settles the case whenever an applicable article has it
     earliest_wins: bool = False  # failing that, whether the applicable article with the lowest number decides
     otherwise: Label | None = None  # the consequence when no article is applicable
+
+    def __hash__(self) -> int:
+        "Books are the keys of several caches, and hashing every formula would cost more than a look-up saves."
+        return hash((*[fact.name for fact in self.facts], *[rule.text for rule in self.rules]))
 
     @property
     def concepts(self) -> dict[str, Concept]:

@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeAlias
 from ..logic.claims import spoken
 from ..logic.rule_books import Article, Concept, Rule, RuleBook
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #1a409394
+# %% ../../nbs/source/metrics/20_step_words.ipynb #eb4abb71
 _RESPELLINGS = [
     (r"\bn/a\b", "not applicable"),
     (r"\bcan(?:not|['’]t)\b", "can not"),
@@ -42,10 +42,13 @@ def _one_by_one(several: re.Match[str]) -> str:
     return " and ".join(f"rule {n}" for first, last in spans for n in range(int(first), int(last or first) + 1)[:20])
 
 
+_compiled = lru_cache(maxsize=None)(re.compile)  # quicker than the look-up in `re`, and it is done for every step
+
+
 def _split(text: str) -> list[str]:
     text = re.sub(r"\brules \d{1,3}(?:(?:[-–, ]|and|to|through){1,5}\d{1,3}){1,20}\b", _one_by_one, text.lower())
     for pattern, replacement in _RESPELLINGS:
-        text = re.sub(pattern, replacement, text)
+        text = _compiled(pattern).sub(replacement, text)
     return re.findall(r"[^\W_]+|[.,;:?!()\n→¬&>✓✔✅✗✘❌]", text)
 
 # %% ../../nbs/source/metrics/20_step_words.ipynb #1b4b64f2
@@ -251,13 +254,19 @@ def _mentions(book: RuleBook) -> tuple[_Lexicon, dict[str, list[int]]]:
         lengths.setdefault(key[0], set()).add(len(key))
     return found, {first: sorted(sizes, reverse=True) for first, sizes in lengths.items()}
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #42fb9d00
+# %% ../../nbs/source/metrics/20_step_words.ipynb #fc10a1a3
+_OPENERS = {phrase[0] for phrase in _LEXICON}
+
+
 def _phrases(text: str, book: RuleBook) -> Iterator[Word]:
     (mentions, lengths), words, at = _mentions(book), _split(text), 0
     stems = _singular(words)
     while at < len(words):
-        named = next((len(key) for n in lengths.get(stems[at], ()) if (key := stems[at : at + n]) in mentions), 0)
-        known = next((len(key) for n in (4, 3, 2, 1) if (key := tuple(words[at : at + n])) in _LEXICON), 0)
+        named = known = 0
+        if stems[at] in lengths:
+            named = next((len(key) for n in lengths[stems[at]] if (key := stems[at : at + n]) in mentions), 0)
+        if words[at] in _OPENERS:
+            known = next((len(key) for n in (4, 3, 2, 1) if (key := tuple(words[at : at + n])) in _LEXICON), 0)
         if named and named >= known:
             yield mentions[stems[at : at + named]]
         else:
@@ -346,7 +355,7 @@ def _in_context(word: Word, before: Word, after: Word) -> Word:
         return word._replace(tag="")  # an adverb
     return word._replace(tag="P", sense="rule") if word.tag == "P" and after.tag == "R" else word
 
-# %% ../../nbs/source/metrics/20_step_words.ipynb #4013ef6a
+# %% ../../nbs/source/metrics/20_step_words.ipynb #ccd7d750
 def _with_short_answers(words: list[Word]) -> list[Word]:
     "With 'it does' and 'they are not' as yes and no."
     for found in reversed(list(re.finditer(r"(?<=[.?:;t])P[aA]n?(?=[.;,kt])", tags(words)))):
@@ -359,6 +368,8 @@ def tagged(text: str, book: RuleBook, cited: int | None = None) -> list[Word]:
     words = [Word("."), *(word for word in _phrases(text, book) if word.tag), Word(".")]
     words[1:-1] = [word for word in map(_in_context, words[1:-1], words, words[2:]) if word.tag]
     words = list(_loosely_named(words, book, cited)) if cited else words
+    line = tags(words)
     for pattern, tag in _TIDYING:
-        words = _retagged(words, pattern, tag)
+        if _compiled(pattern).search(line):
+            line = tags(words := _retagged(words, pattern, tag))
     return _with_short_answers([word._replace(tag="P", sense="rule") if word.tag == "R" else word for word in words])
