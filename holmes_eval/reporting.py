@@ -88,7 +88,7 @@ def _cautions(scores: pd.DataFrame) -> list[str]:
         names.setdefault((about["benchmark"], about["coverage"]), []).append(about["entrant"])
     return [f"{benchmark} ({short}): {', '.join(found)}." for (benchmark, short), found in names.items() if short]
 
-# %% ../nbs/source/reports/08_reporting.ipynb #20baf6aa
+# %% ../nbs/source/reports/08_reporting.ipynb #80fc7cd1
 def _tables(runs: Sequence[Run], scores: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[str, Table]]:
     yield "leaderboard", leaderboard(pooled := with_overall(scores))
     datasets = {(data.benchmark.name, data.split): data for run in runs for _, data, _ in run.contents.parts}
@@ -100,6 +100,14 @@ def _tables(runs: Sequence[Run], scores: pd.DataFrame, by: Sequence[str]) -> Ite
     yield "trace_metrics", _trace_table(runs, scores)
     yield from ((table.title.lower().partition(", ")[0], table) for table in benchmark_tables(scores))
     yield from ((f"by_{factor}", factor_table(scores, factor)) for factor in by)
+
+
+def _swept(scores: pd.DataFrame) -> list[str]:
+    "The generator's settings that vary among these cases."
+    generated = scores[scores["benchmark"].str.startswith("generated-")]
+    originals = generated[generated["twin"] == "original"] if "twin" in generated else generated
+    settings = ["depth", "conflicts", "exceptions", "distractors", "items", "claimants"]
+    return [name for name in settings if name in originals and originals[name].nunique() > 1]
 
 
 def _figures(scores: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[str, Chart]]:
@@ -116,7 +124,7 @@ def _figures(scores: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[str, Cha
         if breakdown(scores, factor).groupby(["benchmark", "split", "entrant"]).size().max() <= MAX_GROUPS:
             yield f"by_{factor}", factor_figure(scores, factor)
 
-# %% ../nbs/source/reports/08_reporting.ipynb #bf93127e
+# %% ../nbs/source/reports/08_reporting.ipynb #b473e0aa
 def report(runs: Runs, out: PathLike = "report", *, by: str | Sequence[str] = (), data: PathLike | None = None) -> Path:
     """Write `index.html`, `tables` and `figures` for some runs into the folder `out`, and return the page's path.
 
@@ -127,6 +135,7 @@ def report(runs: Runs, out: PathLike = "report", *, by: str | Sequence[str] = ()
     out, factors, pictures = Path(out).expanduser(), [by] if isinstance(by, str) else by, {}
     with preparing_texts(runs) as texts:
         scores = gather(runs)
+        factors = list(dict.fromkeys([*factors, *_swept(scores)]))
         tables = {name: table for name, table in _tables(runs, scores, factors) if len(table.frame)}
         for name, table in tables.items():
             table.save(out / "tables" / file_name(name))

@@ -11,7 +11,7 @@ from openpyxl import Workbook
 
 import holmes_eval as he
 from holmes_eval.cli.main import main
-from holmes_eval.models.loopback import LoopbackServer, prompt_of
+from holmes_eval.models.loopback import LoopbackServer, Raw, prompt_of
 
 ROWS = [
     {"id": 1, "question": "Is the café open; yes?", "answer": True, "depth": 2},
@@ -141,3 +141,29 @@ def test_a_run_made_with_a_grader_says_so_when_opened_without():
         run = he.evaluate(FRAME, "m", base_url=server.url, grader=generous)
     assert run.scores()["correct"].all() and not he.open_run("runs/m").scores()["correct"].any()
     assert "built-in verdicts. For those of generous" in repr(he.open_run("runs/m"))
+
+
+@pytest.mark.parametrize("bad_judge", [Raw(404, {"error": "No such model"}), "Nonsense"])
+def test_a_judge_that_came_to_nothing_can_be_replaced(bad_judge):
+    verdict = '{"verdicts": [{"id": "1", "reason": "No.", "pass": false}]}'
+    with LoopbackServer(lambda body: {"bad": bad_judge, "good": verdict}.get(body["model"], "Answer: Cy")) as server:
+        command = ["run", saved("a.csv", CLEAN), "--model", "m", "--base-url", server.url, "--judge-model"]
+        assert [main([*command, "bad"]), main([*command, "good"])] == [1, 0]
+    assert list(he.open_run("runs/m").summary()["judge"]) == ["good"]
+
+
+def test_runs_on_different_cases_are_never_paired():
+    with LoopbackServer(lambda body: "Answer: Ada") as server:
+        frames = {"a": FRAME, "b": FRAME, "edited": FRAME.assign(answer="Ada")}
+        a, b, edited = (he.evaluate(frame, name, base_url=server.url) for name, frame in frames.items())
+        other = he.evaluate("own-logic", "other", base_url=server.url)
+    with pytest.raises(he.InputError, match="differ in the text or the gold of case 1"):
+        he.compare(a, edited)
+    with pytest.warns(UserWarning, match="Left out.*other"):
+        assert len(he.compare(a, b, other)) == 1
+
+
+def test_a_set_does_not_replace_a_users_file():
+    with pytest.raises(he.InputError, match="is not replaced"):
+        he.save(he.load(FRAME), saved("mine.jsonl", json.dumps(ROWS[0])))
+    assert len(he.load("mine.jsonl")) == 1

@@ -6,7 +6,7 @@
 __all__ = ['BENCHMARKS', 'SUITES', 'POOLED_SUITES', 'Subject', 'find_benchmark', 'Dataset', 'load_dataset', 'load_datasets',
            'load', 'save', 'grade']
 
-# %% ../../nbs/source/benchmarks/04_registry.ipynb #ae7c2ae5
+# %% ../../nbs/source/benchmarks/04_registry.ipynb #9a23355e
 import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,11 +16,11 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 from .benchmark import Benchmark
-from .sets import SET_FORMAT, check_set_path, read_set, write_set
+from .sets import check_set_path, is_set, read_set, write_set
 from ..core.asking import Attempt, Reply
 from ..core.cases import Case, Cases
 from ..core.errors import InputError, one_of
-from ..core.files import PathLike, read_text
+from ..core.files import PathLike
 from ..core.grades import Grade
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def load_dataset(name: str | Benchmark[Any], split: str | None = None, data: Pat
         raise InputError(f"{path or benchmark.name} holds no cases.")
     return Dataset(benchmark, split, cases, path)
 
-# %% ../../nbs/source/benchmarks/04_registry.ipynb #ceee4e21
+# %% ../../nbs/source/benchmarks/04_registry.ipynb #d80e06c1
 _SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
 
 
@@ -95,8 +95,7 @@ def _file_cases(path: Path) -> Sequence[Case]:
     from holmes_eval.benchmarks.own.cases import read_cases
 
     suffix = one_of(path.suffix, _SUFFIXES, f"kind of case file ({path})")
-    is_set = suffix == ".jsonl" and SET_FORMAT in read_text(path).lstrip()[:100]
-    return read_set(path, find_benchmark) if is_set else read_cases(path)
+    return read_set(path, find_benchmark) if suffix == ".jsonl" and is_set(path) else read_cases(path)
 
 
 def _given_cases(item: object) -> Sequence[Case] | None:
@@ -120,7 +119,7 @@ def _given_cases(item: object) -> Sequence[Case] | None:
         raise InputError(f"{path} holds no cases.")
     return cases
 
-# %% ../../nbs/source/benchmarks/04_registry.ipynb #187b3a97
+# %% ../../nbs/source/benchmarks/04_registry.ipynb #0e453941
 def _published(benchmark: Benchmark[Any], split: str, cases: list[Case], data: PathLike | None) -> Dataset | None:
     try:
         whole = load_dataset(benchmark.name, split, data)
@@ -139,7 +138,7 @@ def _datasets_of(cases: Iterable[Case], data: PathLike | None) -> Iterable[Datas
         groups.setdefault((case.benchmark, case.split), []).append(case)
     for (name, split), group in groups.items():
         benchmark = find_benchmark(name)
-        _refuse_repeated_ids(group, f"{name} ({split})")
+        _refuse_repeated_ids(group, f"{name} ({split}; files of one name count as one set)")
         if split in benchmark.splits:
             if published := _published(benchmark, split, group, data):
                 yield published

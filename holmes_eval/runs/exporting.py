@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['FORMATS', 'export_run']
 
-# %% ../../nbs/source/runs/22_exporting.ipynb #c95aa2e2
+# %% ../../nbs/source/runs/22_exporting.ipynb #e0bf3886
+import warnings
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from ..core.errors import InputError, one_of
 from ..core.files import PathLike, write_text
 from .gathering import Runs, opened
 
-# %% ../../nbs/source/runs/22_exporting.ipynb #8f3b5a93
+# %% ../../nbs/source/runs/22_exporting.ipynb #e3947268
 class _Format(NamedTuple):
     benchmarks: tuple[str, ...]
     files: str
@@ -36,6 +37,8 @@ def export_run(run: Runs, format: str | None = None, *, out: PathLike | None = N
     if not (fitting := [FORMATS[name] for name in names if held & set(FORMATS[name].benchmarks)]):
         covered = ", ".join(benchmark for name in names for benchmark in FORMATS[name].benchmarks)
         raise InputError(f"{run.folder} holds {', '.join(sorted(held))}, but the export covers {covered}.")
+    if left_out := held - {benchmark for kind in fitting for benchmark in kind.benchmarks}:
+        warnings.warn(f"The export does not cover {', '.join(sorted(left_out))}.", stacklevel=2)
     folder, texts = Path(out).expanduser() if out else run.folder / "export", {}
     for kind in fitting:
         for name, text in (

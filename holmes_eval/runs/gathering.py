@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Runs', 'opened', 'gather', 'constant_scores', 'with_overall', 'compare', 'accuracy_by']
 
-# %% ../../nbs/source/runs/16_gathering.ipynb #6e1df82c
+# %% ../../nbs/source/runs/16_gathering.ipynb #9cdc1000
+import warnings
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 from os import PathLike as OsPath
@@ -19,7 +20,7 @@ from ..core.errors import InputError
 from ..core.files import PathLike
 from ..metrics.breakdowns import breakdown
 from ..metrics.comparisons import comparisons
-from .results import Contents
+from .results import Contents, grader_name
 from .run import Run
 
 # %% ../../nbs/source/runs/16_gathering.ipynb #5137f132
@@ -39,7 +40,7 @@ def opened(runs: Runs, data: PathLike | None = None) -> list[Run]:
     loaded: dict[object, Dataset] = {}
     return [run if isinstance(run, Run) else Run(Contents(run, data, loaded=loaded)) for run in _each(runs)]
 
-# %% ../../nbs/source/runs/16_gathering.ipynb #bced195f
+# %% ../../nbs/source/runs/16_gathering.ipynb #f34c0c2f
 def _names(runs: Sequence[Run]) -> list[str]:
     held = [{(run.model, part.benchmark, part.split) for part, *_ in run.contents.parts} for run in runs]
     clashing = {run for (i, a), (j, b) in combinations(enumerate(held), 2) if a & b for run in (i, j)}
@@ -48,7 +49,10 @@ def _names(runs: Sequence[Run]) -> list[str]:
 
 
 def _scores(run: Run, name: str) -> pd.DataFrame:
-    scores, model = run.scores(), run.contents.manifest.model
+    scores, results = run.scores(), run.results()
+    asked = {result.part.work for result in results if any(run.messages(result).values())}
+    imported = {result.part.work for result in results if result.attempt} - asked
+    name += f", graded by {grader_name(run.contents.grader)}" if run.contents.grader else ""
     sizes = {(part.benchmark, part.split): len(dataset.cases) for part, dataset, _ in run.contents.parts}
     entrant = pd.Series(name, index=scores.index)
     for column, lead in (("method", ", "), ("judge", ", judge ")):
@@ -56,9 +60,22 @@ def _scores(run: Run, name: str) -> pd.DataFrame:
         entrant += (lead + scores[column].replace("", "none")).where(varies, "")
     return scores.assign(
         entrant=entrant,
-        origin="yours" if model.base_url or model.name.startswith("hf:") else "recomputed",
+        origin=["recomputed" if result.part.work in imported else "yours" for result in results],
         benchmark_size=[sizes[place] for place in zip(scores["benchmark"], scores["split"], strict=True)],
     )
+
+
+def _refuse_different_cases(runs: Sequence[Run]) -> None:
+    "Rows are paired by id, and two users' files may share a name and ids and nothing else."
+    seen: dict[tuple[str, str, str], tuple[Run, object]] = {}
+    for run, case in [(each, result.case) for each in runs for result in each.results()]:
+        asked = (case.context, case.text, case.gold)
+        first, before = seen.setdefault((case.benchmark, case.split, case.id), (run, asked))
+        if before != asked:
+            raise InputError(
+                f"{first.folder} and {run.folder} differ in the text or the gold of case {case.id} of "
+                f"{case.benchmark} ({case.split}), so they cannot share a table."
+            )
 
 
 _ALWAYS = "model benchmark split method prompt judge id outcome correct cluster entrant origin benchmark_size"
@@ -70,7 +87,7 @@ def gather(runs: Runs) -> pd.DataFrame:
     `entrant` names a model with one way of asking, and `benchmark_size` counts the benchmark's cases. `origin` is
     "yours" for replies that this package asked for, and "recomputed" for imported ones.
     """
-    runs = opened(runs)
+    _refuse_different_cases(runs := opened(runs))
     tables = list(map(_scores, runs, _names(runs)))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_ALWAYS.split())
 
@@ -102,7 +119,7 @@ def with_overall(scores: pd.DataFrame) -> pd.DataFrame:
                 pooled.append(rows.assign(benchmark=f"{suite} overall", benchmark_size=size))
     return pd.concat([scores, *pooled], ignore_index=True)
 
-# %% ../../nbs/source/runs/16_gathering.ipynb #fde17e29
+# %% ../../nbs/source/runs/16_gathering.ipynb #3608a290
 def compare(*runs: Runs, paper_scoring: bool = False) -> pd.DataFrame:
     """Paired differences between runs, or between one run's methods: a row for each pair and benchmark.
 
@@ -116,6 +133,8 @@ def compare(*runs: Runs, paper_scoring: bool = False) -> pd.DataFrame:
         held = scores.drop_duplicates(["entrant", "benchmark", "split"]).itertuples()
         listed = "; ".join(f"{row.entrant} on {row.benchmark} ({row.split})" for row in held) or "no runs"
         raise InputError(f"A comparison needs two runs or methods with graded cases in common. Given: {listed}.")
+    if alone := [name for name in scores["entrant"].unique() if name not in {*table["a"], *table["b"]}]:
+        warnings.warn(f"Left out, having no graded case in common with another: {'; '.join(alone)}.", stacklevel=2)
     return table
 
 # %% ../../nbs/source/runs/16_gathering.ipynb #06549565

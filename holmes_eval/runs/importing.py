@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['FORMATS', 'import_run']
 
-# %% ../../nbs/source/runs/18_importing.ipynb #3e8ecfd7
+# %% ../../nbs/source/runs/18_importing.ipynb #b01aa5db
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -108,7 +109,7 @@ def _save(folder: Path, model: str, part: _Part) -> None:
             elif part.dataset.benchmark.review:
                 journal.add_review(Slot(*work, *place), "", {})
 
-# %% ../../nbs/source/runs/18_importing.ipynb #a0886512
+# %% ../../nbs/source/runs/18_importing.ipynb #88ff4d5b
 def import_run(
     format: str,
     sources: PathLike | Sequence[PathLike],
@@ -127,6 +128,8 @@ def import_run(
     format = one_of(format, FORMATS, "format")
     kind: RecordedFormat = resolve_name(FORMATS[format])
     names = [sources] if isinstance(sources, str) or not isinstance(sources, Sequence) else sources
+    if not all(isinstance(name, str | os.PathLike) for name in names):
+        raise InputError("A source is a file, a folder or a model's name. Save a DataFrame with to_csv first.")
     if not names:
         published = f", or one of these models: {', '.join(kind.models)}" if kind.models else ""
         raise InputError(f"Name a file or folder of {format} output{published}.")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['text_checksum', 'Slot', 'Call', 'Journal', 'JournalWriter', 'merged_manifest', 'writing']
 
-# %% ../../nbs/source/runs/03_journal.ipynb #b1dd185d
+# %% ../../nbs/source/runs/03_journal.ipynb #dd40de24
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
@@ -21,9 +21,9 @@ from ..core.errors import InputError
 from ..core.grades import Gap
 from ..models.completions import Batch, Exchange, read_reply, was_clipped
 from .log import LogWriter, read_log, warn_of_damage
-from .manifest import Manifest, checksum, extended, read_manifest
+from .manifest import Manifest, Part, checksum, extended, read_manifest
 
-# %% ../../nbs/source/runs/03_journal.ipynb #53d01e58
+# %% ../../nbs/source/runs/03_journal.ipynb #ba1c7470
 class Slot(NamedTuple):
     "One repeat of one case, by one method."
 
@@ -42,12 +42,13 @@ class Call:
     reply: Reply
     sent: dict[str, Any]
     judge: str  # empty for the model under test
+    scope: str = ""
 
     @property
     def clipped(self) -> bool:
         return was_clipped(sum(len(message.content) for message in self.messages), self.reply)
 
-# %% ../../nbs/source/runs/03_journal.ipynb #4e3c3ff3
+# %% ../../nbs/source/runs/03_journal.ipynb #07f15c92
 class Journal:
     "What a run folder has on record."
 
@@ -74,7 +75,8 @@ class Journal:
                 Message(m["role"], self.texts.get(m["text"], ""), True) if "text" in m else Message(**m)
                 for m in record["messages"]
             ]
-            call = Call(messages, read_reply(record["response"], record["key"]), record["sent"], record["judge"])
+            reply = read_reply(record["response"], record["key"])
+            call = Call(messages, reply, record["sent"], record["judge"], record.get("scope", ""))
             self.calls[record["key"]] = call
             self.paid.append(call)
         elif record["type"] == "batch":
@@ -137,7 +139,20 @@ class JournalWriter(Journal):
     def close(self) -> None:
         self._log.close()
 
-# %% ../../nbs/source/runs/03_journal.ipynb #e2492f33
+# %% ../../nbs/source/runs/03_journal.ipynb #cbd004cc
+def _without_fruitless_judges(parts: Sequence[Part], wanted: Manifest, journal: Journal) -> list[Part]:
+    reviewed = {(slot.id, judge) for slot, judge in journal.reviews}
+    heard = {call.judge for call in journal.paid if (call.scope, call.judge) in reviewed}
+    heard |= {batch.judge for batch in journal.batches.values() if not batch.ended} | wanted.judges.keys()
+    rejudged = {part.work for part in wanted.parts if part.judge}
+
+    def fruitless(part: Part) -> bool:
+        unfinished = any((Slot(*part.work, id, 0), part.judge) not in journal.reviews for id in part.repeats)
+        return part.work in rejudged and part.judge not in heard and unfinished
+
+    return [part.model_copy(update={"judge": ""}) if fruitless(part) else part for part in parts]
+
+# %% ../../nbs/source/runs/03_journal.ipynb #fb8e0010
 def merged_manifest(folder: Path, wanted: Manifest, journal: Journal, moved: bool = False) -> Manifest:
     "The folder's manifest with `wanted` added to it. Writes nothing."
     if not (folder / "run.json").exists():
@@ -147,6 +162,7 @@ def merged_manifest(folder: Path, wanted: Manifest, journal: Journal, moved: boo
             )
         return wanted
     old = read_manifest(folder)
+    old.parts = _without_fruitless_judges(old.parts, wanted, journal)
     answered: set[object] = {call.judge for call in journal.paid} | {slot[:3] for slot in journal.attempts}
     if owed := {batch.judge for batch in journal.batches.values() if not batch.ended or batch.spare}:
         answered |= owed | {part.work for part in old.parts}

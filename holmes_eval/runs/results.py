@@ -124,12 +124,13 @@ def _rows(manifest: Manifest, dataset: Dataset, results: list[Result]) -> Iterat
         row |= {name: value for name, value in grade.scores.items() if name not in row}
         yield row | {f"factor_{name}" if name in row else name: value for name, value in case.factors.items()}
 
-# %% ../../nbs/source/runs/09_results.ipynb #691d9295
+# %% ../../nbs/source/runs/09_results.ipynb #6752d1fd
 def part_notes(part: Part, dataset: Dataset, results: list[Result]) -> Iterator[str]:
     "What a reader of one part's figures should also know."
     gaps = [result for result in results if result.grade.correct is None]
     if gaps:
-        yield f"INCOMPLETE: {part.benchmark} has {len(results) - len(gaps)} of {len(results)} results."
+        name = f"{part.benchmark}, judged by {part.judge}," if part.judge else part.benchmark
+        yield f"INCOMPLETE: {name} has {len(results) - len(gaps)} of {len(results)} results."
     reasons = Counter((gap.grade.outcome, gap.grade.note) for gap in gaps if gap.grade.outcome.endswith("_failed"))
     for (outcome, why), count in reasons.most_common(3):
         first = next(gap.case.id for gap in gaps if gap.grade.note == why)
@@ -138,6 +139,10 @@ def part_notes(part: Part, dataset: Dataset, results: list[Result]) -> Iterator[
         yield "The undecided cases need a judge: run the same command with --judge-model."
     if len(part.repeats) < len(dataset.cases):
         yield f"The run covers {len(part.repeats):,} of the {len(dataset.cases):,} cases of {part.benchmark}."
+    if len(part.repeats) > 1 and len({result.case.cluster or result.case.id for result in results}) == 1:
+        yield f"These cases of {part.benchmark} are all one cluster, so the interval speaks for that cluster alone."
+    if dataset.benchmark.reply_with and 1 < (tasks := len({c.task for c in dataset.cases})) > len(dataset.cases) / 10:
+        yield f"The constant answer of {part.benchmark} is fitted to {tasks} tasks of few cases, which flatters it."
     if part.split == "sample":
         yield "A sample is a few model-written cases, not the published benchmark."
     if part.data_sha256 != data_checksum(dataset.cases):

@@ -110,7 +110,7 @@ def _from_field(text: str, field: str) -> list[Found]:
     found = list(json_objects(f'{{"{field}"{rest[0]}')) if len(rest) == 1 else []
     return found if len(found) == 1 and found[0].value and not re.search(r'["\]]', found[0].afterthought) else []
 
-# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #f2d3ed54
+# %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #4a2b215d
 def _stated(case: FinanceCase, objects: list[Found]) -> list[tuple[Any, str]]:
     "Each value of the answer's field with the text after it, last first, as far back as an object that is cut off."
     fields = [QUESTIONS[case.template].field, *_OTHER_FIELDS.get(case.template, [])]
@@ -145,9 +145,12 @@ def _grade(case: FinanceCase, attempt: Attempt, review: Findings | None = None) 
     objects = list(json_objects(text))
     if stated := _stated(case, objects) or _stated(case, _from_field(text, question.field)):
         return graded(_answer(case, stated))
-    if objects or question.item:
+    if objects:
         return graded(None, cut_off=any(one.value is None for one in objects))
-    return graded(read_answer(text, _reader(case)))
+    read = _reader(case)
+    return graded(
+        read_answer(text, lambda phrase: _listed(phrase.split(","), question, read) if question.item else read(phrase))
+    )
 
 # %% ../../../nbs/source/benchmarks/holmes/08_finance.ipynb #263f47a4
 def _approach(method: str, prompt: str | None, *, data: Path | None = None) -> Approach:
