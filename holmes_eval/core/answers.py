@@ -6,12 +6,13 @@
 __all__ = ['MAX_SEARCHED', 'T', 'visible_text', 'plain_text', 'is_supposed', 'Statement', 'final_statement', 'last_word',
            'read_phrase', 'read_answer', 'final_answer', 'read_amount']
 
-# %% ../../nbs/source/core/08_answers.ipynb #5588c7f3
+# %% ../../nbs/source/core/08_answers.ipynb #502376bc
 import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from decimal import Decimal
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
@@ -78,7 +79,7 @@ def is_supposed(lead: str) -> bool:
     meant = _ADMITTING.search(lead[-300:]) or re.search(r"(?i)final|revised|updated", last_sentence)
     return bool(_SUPPOSING.search(last_sentence + " ")) and not meant
 
-# %% ../../nbs/source/core/08_answers.ipynb #d20e86a4
+# %% ../../nbs/source/core/08_answers.ipynb #7940e445
 _QUALIFIED = r"(?:(?:the|my|our|final|corrected|correct|revised|updated|short|legal|overall|audit)[ _]){0,3}"
 _OPENING = r"(?:^[\W\d_]{0,12}|(?<=[.!?\]] )|(?<=: ))"
 _COLON = r"""["']?(?: ?\([\w /,]{1,30}\))?(?: ?[:=|]| [-–—→➜⇒](?= )|[ #]*$)"""
@@ -110,15 +111,19 @@ def _statement_at(rest: str) -> Statement:
 
 def _marked(text: str) -> Iterator[Statement]:
     "The marked statements, likeliest first. A supposition or a placeholder counts only if it is all there is."
-    marks = [found for marker in _MARKERS for found in list(marker.finditer(text))[:-21:-1]]
-    for found in marks:
+
+    def marks() -> Iterator[re.Match[str]]:
+        return (found for marker in _MARKERS for found in list(marker.finditer(text))[:-21:-1])
+
+    is_alone = cache(lambda: len(list(marks())) == 1)
+    for found in marks():
         lead, statement = text[: found.start()][-300:], _statement_at(text[found.end() :])
         line_so_far = (lead + found[0]).rpartition("\n")[2].rpartition("]")[2]
         placeholder = re.fullmatch(r"<[^<>]*>\W*", statement.text)  # the format, echoed
         digression = re.search(r"(?i)\bwhat if\b[^.?]*\?\W*$|\bwhy (?:this|that|it) is the $", lead)
         if re.search(r"(?i)(?:^|\n)\W*or\W*$", lead):
             yield statement._replace(text="or " + statement.text)
-        elif len(marks) == 1 or not (placeholder or digression or is_supposed(line_so_far)):
+        elif not (placeholder or digression or is_supposed(line_so_far)) or is_alone():
             yield statement
 
 # %% ../../nbs/source/core/08_answers.ipynb #075c4dac

@@ -203,7 +203,7 @@ def _stance(text: str, labels: Labels) -> _Stance:
             hedged |= _is_hedged(words, mention)
     return _Stance(affirmed, denied, hedged)
 
-# %% ../../nbs/source/core/07_labels.ipynb #ef5bce90
+# %% ../../nbs/source/core/07_labels.ipynb #496e9161
 _OFFER = (
     r"\W*(?:(?:but|though|although|it|this|is) )*"
     r"(?:or|and|also|plus|alternativel?y?|otherwise|possibly|perhaps|maybe|(?:could|might|may) (?:also|be)"
@@ -251,7 +251,12 @@ def _readings(phrase: str, labels: Labels) -> Iterator[str]:
 
 def read_label(phrase: str, labels: Labels) -> str | None:
     "The one label that the phrase commits to. None if it gives none, or several. Reads 2,000 characters at most."
-    for reading in _readings(phrase[:MAX_PHRASE], labels):
+    return _read_label(phrase[:MAX_PHRASE], tuple((label, tuple(spellings)) for label, spellings in labels.items()))
+
+
+@lru_cache(maxsize=4096)  # a run's replies repeat the same few phrases
+def _read_label(phrase: str, spellings: tuple[tuple[str, tuple[str, ...]], ...]) -> str | None:
+    for reading in _readings(phrase, labels := dict(spellings)):
         affirmed, denied, hedged = _stance(reading, labels)
         if affirmed := affirmed - denied:
             return affirmed.pop() if len(affirmed) == 1 and not hedged else None

@@ -85,9 +85,14 @@ def _solver(book: RuleBook, facts: Collection[str], goal: Formula | None = None)
         finally:
             solver.z3.pop()
 
-# %% ../../nbs/source/logic/17_rule_engine.ipynb #8477fd23
+# %% ../../nbs/source/logic/17_rule_engine.ipynb #7141300a
 def decide(book: RuleBook, facts: Collection[str]) -> Decision:
     "What follows when these facts are true and the book's other facts are false."
+    return _decide(book, frozenset(facts))
+
+
+@lru_cache(maxsize=1024)  # every model's reply to a case is checked against the same decision
+def _decide(book: RuleBook, facts: frozenset[str]) -> Decision:
     with _solver(book, facts) as solver:
         true = solver.solve([literals[fact in facts] for fact, literals in solver.literals.items()])
     assert true is not None  # definitions with no circle always have a model
