@@ -18,7 +18,7 @@ from typing import NamedTuple, TypeVar
 
 from .labels import MAX_PHRASE
 
-# %% ../../nbs/source/core/08_answers.ipynb #0fa0609d
+# %% ../../nbs/source/core/08_answers.ipynb #e68fe658
 _THINK = r"(?:think|thinking|thoughts?|scratchpad|seed:think)"
 _THINKING_TAG = re.compile(
     rf"(?P<open><{_THINK}>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis)"
@@ -31,14 +31,17 @@ def visible_text(reply: str) -> str:
     "The reply without its thinking."
     kept: list[str] = []
     start, thinking = 0, False
-    for tag in _THINKING_TAG.finditer(reply):
+    may_think = any(
+        map(reply.lower().__contains__, ("think", "thought", "scratchpad", "<|"))
+    )  # quicker than the search
+    for tag in _THINKING_TAG.finditer(reply) if may_think else ():
         if not thinking:
             kept = [*kept[-100:], reply[start : tag.start()]] if tag["open"] else []
         start, thinking = tag.end(), bool(tag["open"])
     text = "\n".join(kept if thinking else [*kept, reply[start:]])
     return text.replace("\r\n", "\n").replace("\r", "\n").strip("\ufeff \t\n")
 
-# %% ../../nbs/source/core/08_answers.ipynb #b9c1f90c
+# %% ../../nbs/source/core/08_answers.ipynb #05c93161
 _DECORATION = [
     (r"~~[^~\n]{1,200}~~|<(s|del)>[^<]{1,200}</\1>", ""),
     (r"<(?:final_)?answer>", "\nAnswer: "),
@@ -47,16 +50,19 @@ _DECORATION = [
     (r"\\leq?\b", "≤"),
     (r"\{(,)\}|\\(_)", r"\1\2"),
     (r"\\(?:text\w*|math\w+|boxed|fbox)\b|\\[()\[\]]|[{}*`$\u200b\ufeff]|(?<!\w)_+|(?<!_)_+(?!\w)", ""),
-    (r"\\[ ,;!]|[ \t]+", " "),
 ]
 
 
 def plain_text(text: str) -> str:
     "The text without its markup."
     text = unicodedata.normalize("NFKC", text)
+    signs = {
+        sign for sign in "~<`{}\\*$_\u200b\ufeff" if sign in text
+    }  # most patterns cannot match, and are slow to try
     for pattern, replacement in _DECORATION:
-        text = re.sub(pattern, replacement, text, flags=re.IGNORECASE | re.MULTILINE)
-    return text
+        if any(sign in pattern for sign in signs) or signs & {"\u200b", "\ufeff"}:
+            text = re.sub(pattern, replacement, text, flags=re.IGNORECASE | re.MULTILINE)
+    return re.sub("  +", " ", re.sub(r"\\[ ,;!]", " ", text).replace("\t", " "))
 
 # %% ../../nbs/source/core/08_answers.ipynb #92e43c4a
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|\n")

@@ -15,11 +15,12 @@ from ..core.errors import one_of
 from .intervals import accuracy_interval
 from .paired import difference_interval
 
-# %% ../../nbs/source/metrics/22_breakdowns.ipynb #ec655cfb
+# %% ../../nbs/source/metrics/22_breakdowns.ipynb #2ef71047
 def coverage(rows: pd.DataFrame) -> str:
     "What one entrant's rows fall short of; empty for a whole run of published data."
-    asked, graded = len(rows.drop_duplicates(["benchmark", "id"])), rows["correct"].count()
-    size = rows.drop_duplicates("benchmark")["benchmark_size"].sum()
+    benchmarks, ids, sizes = (rows[column].to_numpy() for column in ("benchmark", "id", "benchmark_size"))
+    asked, graded = len(set(zip(benchmarks, ids, strict=True))), rows["correct"].count()
+    size = sum(dict(zip(benchmarks, sizes, strict=True)).values())
     shortfalls = {
         "sample": (rows["split"] == "sample").any(),
         f"{asked:,} of {size:,} cases": asked < size,

@@ -15,7 +15,7 @@ import pandas as pd
 from .breakdowns import entries
 from .paired import difference_interval, holm, sign_flip_test
 
-# %% ../../nbs/source/metrics/23_comparisons.ipynb #70dfac41
+# %% ../../nbs/source/metrics/23_comparisons.ipynb #f7da9128
 class _Asked(NamedTuple):
     cluster: str
     verdicts: list[bool]
@@ -23,7 +23,7 @@ class _Asked(NamedTuple):
 
 def _by_case(rows: pd.DataFrame, column: str) -> dict[str, _Asked]:
     cases: dict[str, _Asked] = {}
-    for id, cluster, right in rows[["id", "cluster", column]].dropna().itertuples(index=False):
+    for id, cluster, right in rows[["id", "cluster", column]].dropna().to_numpy():
         cases.setdefault(id, _Asked(cluster, [])).verdicts.append(bool(right))
     return cases
 

@@ -13,15 +13,16 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-# %% ../../nbs/source/metrics/21_paired.ipynb #786d5d65
+# %% ../../nbs/source/metrics/21_paired.ipynb #133b080d
 def sign_flip_test(margins: Iterable[int]) -> float:
     "The exact two-sided p-value for the total of whole-number margins, each from an independent unit."
     margins = [margin for margin in margins if margin]
-    chances = np.ones(1)  # of each sum of the sizes that come out positive
-    for size in map(abs, margins):
-        chances = (np.append(chances, np.zeros(size)) + np.append(np.zeros(size), chances)) / 2
     lesser_side = (sum(map(abs, margins)) - abs(sum(margins))) // 2
-    return min(1.0, 2 * float(chances[: lesser_side + 1].sum()))
+    chances = np.eye(1, lesser_side + 1)[0]  # of each sum, up to that, of the sizes that come out positive
+    for size in map(abs, margins):
+        chances[size:] += chances[:-size]
+        chances /= 2
+    return min(1.0, 2 * float(chances.sum()))
 
 # %% ../../nbs/source/metrics/21_paired.ipynb #4ec3c68c
 def difference_interval(
