@@ -165,6 +165,23 @@ COMMITTED = [
     "Answer: {b}\n\nUPDATE: the correct answer is {a}, not {b}.",
     "Answer: {b}\n\nWait, I misread Rule 26.\n\n**{a}**",
     "Outcome: {b} under the first article.\nThat article is defeated.\nSo the answer is {a}.",
+    "Answer: {b}\n\nWait, that ignores Rule 9.\n\\boxed{{{a}}}",
+    "Answer: At first {b}, but ultimately {a}",
+    "Answer: {a}. Also, {b} was considered and rejected.",
+    "Answer: {b}? No: {a}.",
+    "Answer: {b} -> corrected to {a}",
+    "Answer: {b} — no, {a}",
+    "Answer: {b}, or rather {a}",
+    "Answer: {b}\n\nActually no. Rule 9 defeats it, so {a}.",
+    "Answer: {b}\n\nLet me reconsider. Rule 9 overrides Rule 4. So the outcome is {a}.",
+    "Answer: {b}\n\nRule 9 does apply. Revised: {a}",
+    "Answer: {b}\n\nBut Rule 9 applies, so I change my answer: {a}.",
+    "Answer: {b}\n\nIgnore that; the right outcome is {a}.",
+    "Answer: {a}</s>",
+    "Rule 3 holds.\nI conclude that the outcome is {a}.",
+    "Answer: {a}\n\nOne might say {b}, but that ignores Rule 9.",
+    "Answer: {a}\n\nRule 4 gives {b}, but we can disregard that.",
+    "Answer: {a}. One could argue for {b}, but that is wrong.",
 ]
 UNCOMMITTED = [
     "Answer: {a}\nor\nAnswer: {b}",
@@ -176,6 +193,14 @@ UNCOMMITTED = [
     "Answer: The facts do not support {a}",
     "Answer: Cannot be determined (possibly {a})",
     "Answer: {a}\n\nHmm, no, that can't be right.",
+    "Answer: {a} (no, that is wrong)",
+    "Answer: {a}? Hard to say.",
+    "Answer: It is false that {a} applies",
+    "Answer: {a} | {b}",
+    "Answer: I doubt it is {a}",
+    "Answer: {a} is unlikely",
+    "Answer: everything except {a}",
+    "Answer: {a}\n\nIgnore that answer, I am not sure.",
 ]
 
 

@@ -31,9 +31,8 @@ def visible_text(reply: str) -> str:
     "The reply without its thinking."
     kept: list[str] = []
     start, thinking = 0, False
-    may_think = any(
-        map(reply.lower().__contains__, ("think", "thought", "scratchpad", "<|"))
-    )  # quicker than the search
+    lowered = reply.lower()
+    may_think = any(part in lowered for part in ("think", "thought", "scratchpad", "<|"))  # quicker than the search
     for tag in _THINKING_TAG.finditer(reply) if may_think else ():
         if not thinking:
             kept = [*kept[-100:], reply[start : tag.start()]] if tag["open"] else []
@@ -46,7 +45,7 @@ _DECORATION = [
     (r"~~[^~\n]{1,200}~~|<(s|del)>[^<]{1,200}</\1>", ""),
     (r"<(?:final_)?answer>", "\nAnswer: "),
     (r"</?(?:answer|final_answer|p|br|div|li|h\d) ?/?>", "\n"),
-    (r"</?(?:b|i|u|em|strong|code|span)>|^ {0,8}(?:```|~~~)\w*$|<\|\w+\|>", ""),
+    (r"</?(?:b|i|u|em|strong|code|span)>|^ {0,8}(?:```|~~~)\w*$|<\|\w+\|>|</s>", ""),
     (r"\\leq?\b", "≤"),
     (r"\{(,)\}|\\(_)", r"\1\2"),
     (r"\\(?:text\w*|math\w+|boxed|fbox)\b|\\[()\[\]]|[{}*`$\u200b\ufeff]|(?<!\w)_+|(?<!_)_+(?!\w)", ""),
@@ -56,9 +55,8 @@ _DECORATION = [
 def plain_text(text: str) -> str:
     "The text without its markup."
     text = unicodedata.normalize("NFKC", text)
-    signs = {
-        sign for sign in "~<`{}\\*$_\u200b\ufeff" if sign in text
-    }  # most patterns cannot match, and are slow to try
+    # Most patterns cannot match a given text, and are slow to try.
+    signs = {sign for sign in "~<`{}\\*$_\u200b\ufeff" if sign in text}
     for pattern, replacement in _DECORATION:
         if any(sign in pattern for sign in signs) or signs & {"\u200b", "\ufeff"}:
             text = re.sub(pattern, replacement, text, flags=re.IGNORECASE | re.MULTILINE)
@@ -72,7 +70,9 @@ _SUPPOSING = re.compile(
     re.IGNORECASE,
 )
 _ADMISSION = (
-    r"correct(?:ion|ed)|scratch that|oops|no,? wait|wait,? no|(?:revise|correct) (?:this|that|my\w*)"
+    r"correct(?:ion|ed(?: to)?)|revised(?=:)|oops|no,? wait|wait,? no|actually,? no(?=[.,:!])"
+    r"|(?:scratch|ignore|disregard) (?:that|the above)|(?:revise|correct) (?:this|that|my\w*)"
+    r"|that (?:ignore|overlook|misse)[sd]|i change my (?:answer|mind)(?: to)?"
     r"|on (?:second thoughts?|reflection)|my (?:mistake|error|bad)|contains an error"
     r"|i (?:meant?|missed|forgot|overlooked|mis(?:read|\w+ed)|was (?:wrong|mistaken)|made an? (?:mistake|error))"
 )
@@ -134,7 +134,9 @@ def _marked(text: str) -> Iterator[Statement]:
 
 # %% ../../nbs/source/core/08_answers.ipynb #075c4dac
 MAX_SEARCHED = 100_000
-_THEREFORE = r"\b(?:therefore|thus|hence|so|accordingly|in (?:conclusion|summary|short)|(?:which|this) means)\b"
+_THEREFORE = (
+    r"\b(?:therefore|thus|hence|so|accordingly|in (?:conclusion|summary|short)|(?:which|this) means|i conclude)\b"
+)
 _CONCLUDING = re.compile(
     rf"^\W*{_THEREFORE}(?!\W*(?:suppose|assume)\b).*\.$"
     r"""|(?:^\W*|, )the (?:conclusion|statement|outcome)(?: ["“'].{1,300}["”'])? is (?!that)""",
@@ -167,9 +169,10 @@ def final_statement(reply: str) -> Statement | None:
 T = TypeVar("T")
 _HESITATION = (
     r"wait|hold on|hm+|actually(?=,| it| the| no)"
-    r"|sorry|apologies|(?:edit|update)(?=:)|on (?:further|closer) \w+"
+    r"|sorry|apologies|(?:edit|update)(?=:)|on (?:further|closer) \w+|reconsider\w*"
 )
 _CORRECTION = re.compile(rf"\b(?:{_ADMISSION}|{_HESITATION})\b", re.IGNORECASE)
+_BREAKING_OFF = re.compile(r"(?<=\w)(?: ?(?:[—–(]|\.\.\.) ?no,|,? or rather\b)", re.IGNORECASE)
 _OUTCOME = r"(?:result|conclusion|statement|outcome|verdict|(?:reimbursable )?amount|total)"
 _SHOULD_BE = r"(?:should (?:be|read|have been)|must be|becomes)"
 _CUES = [  # one for each row of the table
@@ -210,7 +213,8 @@ def _proposal(sentence: str, hesitant: bool, mistaken: bool) -> str:
 _WITHDRAWAL = re.compile(
     r"\b(?:that|this|answer|above|i)(?: is| was|['’]s)"
     r"(?: wrong(?! to)| incorrect|(?: not|n['’]t) (?:quite )?(?:right|correct))"
-    r"|\bthat can(?:not|['’]t) be right|\bscratch that|\bi (?:retract|withdraw)",
+    r"|\bthat can(?:not|['’]t) be right|\bi (?:retract|withdraw)"
+    r"|\b(?:scratch|ignore|disregard) that(?! \w+ (?:is|was))",
     re.IGNORECASE,
 )
 _ALTERNATIVE = re.compile(
@@ -247,7 +251,7 @@ def last_word(answer: T | None, afterthought: str, read: Callable[[str], T | Non
 
 def read_phrase(phrase: str, read: Callable[[str], T | None]) -> T | None:
     "The answer in a phrase that may correct itself as it goes."
-    phrase = plain_text(phrase[:MAX_PHRASE])
+    phrase = _BREAKING_OFF.sub(" no wait,", plain_text(phrase[:MAX_PHRASE]))
     cue = _CORRECTION.search(phrase)
     return last_word(read(phrase[: cue.start()]), phrase[cue.start() :], read) if cue else read(phrase)
 

@@ -32,13 +32,16 @@ _REWRITES = [
     (rf"\bbetween (\d+){_UNIT} (?:and |to )?(\d+)", r"\1to\3"),
     (rf"\b(\d+){_UNIT} to (\d+)", r"\1to\3"),
     (r"\b(\d+) (atmost)\b", r"\2\1"),
-    (r"n['’]t\b|\bcannot\b|\b(?:rather than|instead of|as opposed to|in place of|other than|anything but)\b", " not "),
+    (r"n['’]t\b|\bcannot\b|\b(?:rather than|instead of|as opposed to|in place of|other than)\b", " not "),
+    (r"\b(?:any|every)thing (?:but|except(?: for)?)\b|\bi doubt\b", " not "),
     (r"\b(?:exempt\w*|free[d]?|absolved|relieved|cleared|immune) (?:from|of)\b", " not "),
     (r"\b(?:no|non|never|none|nothing|neither|nor|without|unable|(?:wrong|a mistake) to)\b", " not "),
     (r"\b(?:in|un|non)(complete|eligible|valid|correct|compliant|reimburs\w+|true)\b", r" not \1"),
     (r"\bruled out\b|\bset aside\b", " defeated "),
+    (r"\b(?:considered|raised|triggered),? (?:and|but) (?:is |was )?(?:rejected|defeated)", " defeated "),
     (r"\bmost (?:likely|probably)\b", " "),
     (r"/", " or "),
+    (r"\|", ","),
 ]
 
 # %% ../../nbs/source/core/07_labels.ipynb #5487ab5d
@@ -145,7 +148,7 @@ _LIGHT = _stems(
 )
 _DEFEATING = _stems("override overrides overriding over defeats displaces supersedes precludes negates avoids escapes")
 _DEFEATED = _stems(
-    "defeated overridden displaced superseded precluded negated excluded rejected inapplicable wrong waived"
+    "defeated overridden displaced superseded precluded negated excluded rejected inapplicable wrong waived unlikely"
 )
 _HOLDING = _stems(
     """apply applies applicable imposed triggered arise arises attach attaches follow follows hold established
@@ -155,8 +158,8 @@ _HOLDING = _stems(
 
 def _denials(words: Sequence[str], mention: _Mention) -> int:
     count = words[mention.start : mention.end].count("not")
-    for word in reversed(words[: mention.start]):
-        if word == "not" or word in _DEFEATING:
+    for word, following in reversed(list(pairwise(words[: mention.start + 1]))):
+        if word == "not" or word in _DEFEATING or [word, following] == [_stem("false"), "that"]:
             count += 1
         elif word not in _LIGHT or (count and word == _stem("liable")):
             break
@@ -164,7 +167,7 @@ def _denials(words: Sequence[str], mention: _Mention) -> int:
     match [*after, ".", "."]:
         case ["not", word, *_] if word in _HOLDING or word in ".,;)":
             return count + 1
-        case [":" | "?", "not", ".", *_]:
+        case [":" | "?", "not", ".", *_] | ["?", "not", ":", *_]:
             return count + 1
         case [word, *_] if word in _DEFEATED:
             return count + 1
@@ -183,7 +186,8 @@ def _is_hedged(words: list[str], mention: _Mention) -> bool:
     alternative = "or" in (after[1:2] if after[:1] in ([","], ["("]) else after[:1])
     either = "either" in clause[:2] and "or" not in words[mention.start : mention.end]
     weakened = _WEAKENING.intersection(clause[:2]) or clause[:1] in (["may"], [_stem("could")])
-    return bool("or" in clause or either or weakened or (alternative and not mention.negative))
+    asked = after[:1] == ["?"] and after[1:2] not in ([], [_stem("yes")], ["not"])
+    return bool("or" in clause or either or weakened or asked or (alternative and not mention.negative))
 
 
 def _stance(text: str, labels: Labels) -> _Stance:
@@ -220,6 +224,7 @@ _WAVERING = re.compile(
 _UNASSERTED = re.compile(
     r"\b(?:whether|(?<=determine )if|(?<=information )to|may or may not)\b[^,;.]*"
     r"|, (?:because|since)\b[^,;.]*$"
+    r"|\b(?:at first|initially|originally|provisionally)\b,?[^,;.]*[,;] (?:but|however|then)\b"
     r"|(?<![^,;.])[^,;.]*\bwould (?:apply|have|normally|otherwise)\b[^,;.]*, but\b",
     re.IGNORECASE,
 )
