@@ -1912,6 +1912,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                            'holmes_eval/metrics/step_words.py'),
                                                 'holmes_eval.metrics.step_words._with_short_answers': ( 'source/metrics/step_words.html#_with_short_answers',
                                                                                                         'holmes_eval/metrics/step_words.py'),
+                                                'holmes_eval.metrics.step_words._without_bullet': ( 'source/metrics/step_words.html#_without_bullet',
+                                                                                                    'holmes_eval/metrics/step_words.py'),
                                                 'holmes_eval.metrics.step_words.tagged': ( 'source/metrics/step_words.html#tagged',
                                                                                            'holmes_eval/metrics/step_words.py'),
                                                 'holmes_eval.metrics.step_words.tags': ( 'source/metrics/step_words.html#tags',

@@ -70,6 +70,8 @@ class _Said(NamedTuple):
 
 
 def _claim(rule: Rule, sense: str, affirmed: bool) -> Claim | None:
+    if sense == "matters":
+        return Claim("applicable", rule.name, affirmed=False) if isinstance(rule, Article) and not affirmed else None
     if isinstance(rule, Override):
         return None if sense == "defeated" else Claim("prevails", rule.winner, rule.loser, affirmed)
     if isinstance(rule, Concept):
@@ -201,7 +203,7 @@ def _overriding(step: _Step, subjects: list[Word], affirmed: bool, start: int, v
     if winning and losers:
         for names, loser in product(winning, losers):
             pairs = [(a, b) for a, b in product(names, step.articles(loser)) if a != b]
-            yield _Said(tuple(Claim("prevails", a, b, affirmed) for a, b in pairs), end)
+            yield _Said(tuple(Claim("prevails", a, b, affirmed) for a, b in pairs), end, "loses" * (losers is subjects))
     elif losers and (affirmed or not winners):
         sense = "applicable" if word.sense == "excluded" else "defeated"
         if sense == "defeated" or affirmed:
@@ -322,7 +324,7 @@ def _with_verdict(step: _Step, stated: list[_Said], asked: list[_Said], at: int)
     if not about:
         return [*stated, target] if target.reading else stated
     bad_news = any(said.reading[0].affirmed == (said.reading[0].kind == "defeated") for said in about)
-    if passed or (bad_news and about[-1].end != at - 1):
+    if passed or (bad_news and about[-1].end != at - 1) or about[-1].sense == "loses":
         return stated
     return [_opposite(said) if said is about[-1] else said for said in stated]
 

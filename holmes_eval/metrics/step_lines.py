@@ -41,7 +41,9 @@ _NOUN_BEFORE = re.compile(
     r"\b(?:of|in|for|(?:trigger|satisf|meet|activat|engag|fulfil)(?:s|es|ies|y|ying|ing)) $", re.I
 )
 _AUTHORITY = re.compile(
-    r"(?<!falls )(?<!fall )(?<!comes )\b(?:under|from|within|per|pursuant to|according to) rule \d+\b(?!['’])", re.I
+    r"(?<!falls )(?<!fall )(?<!comes )\b(?:under|from|within|per|pursuant to|according to) rule \d+\b(?!['’])"
+    r"|(?<=\w )in rule \d+(?= (?:is|are|has|have|does)\b)",
+    re.I,
 )
 _NOUN_AFTER = re.compile(r" (?:is|are|does|applies|cannot)\b")
 

@@ -34,6 +34,8 @@ _RESPELLINGS = [
     (r"(defen|offen|licen)ce", r"\1se"),
     (r"(?<=\w{3})is(ation|e[ds]?\b|ing\b)", r"iz\1"),
     (r"\b(?:i\.e|e\.g)\.", ","),
+    (r"\bwhat ([\w ]{3,60}?) requires\b", r"\1"),
+    (r"\b(?:gives|yields|returns) (true|false)\b", r". \1"),
 ]
 
 
@@ -64,17 +66,18 @@ _STATUSES = {
         -incomplete, -nonexistent""",
     "triggered": """triggered, engaged, activated, active, invoked, fires, fire, fired, implicated, in play,
         into play, into operation, in operation, operational, in motion, on point, kicks in, kick in, on table,
-        at issue, live, enlivened, attracted, set off, covers this, cover this, covers case, cover case,
-        covers conduct, cover conduct, -finds no application, -inactive, -dormant, -idle""",
+        into effect, into force, at issue, live, enlivened, attracted, set off, covers this, cover this, covers case,
+        cover case, covers conduct, cover conduct, -finds no application, -inactive, -dormant, -idle""",
     "applies": "applies, application, bites, bite, apply, applied, available, -off table, -out of play",
     "applicable": """applicable, given effect, effect, effective, determinative, decisive, dispositive, controlling,
         governing, survive~, operative, in force, in effect, take~ effect, stands, stand, standing, remaining, intact,
         prevailing article, winning article, final article, valid, determine~ outcome, decide~ outcome, decide~ case,
         determine~ result, control~ outcome, govern~ outcome, govern~ case, binding, upheld, enforced, enforceable,
         retained, -inapplicable, -inoperative, -ineffective, -ruled out, -drop~ out, -dropped, -fall~ away,
-        -disregarded, -discarded, -dismissed, -rejected, -void""",
+        -disregarded, -discarded, -dismissed, -rejected, -void, -cease~ to apply""",
+    "matters": "-ignored, -skipped, -irrelevant, -moot, -play~ no role, -play~ no part",
     "defeated": """overcome, subject to exception, subject to any exception, -unaffected, -undefeated, -undisplaced,
-        -unopposed, -unchallenged""",
+        -unopposed, -unchallenged, -not affected""",
     "verdict": "yes, true, pass, passes, passed, ✓, ✔, ✅, -false, -fail, -nope, -✗, -✘, -❌",
 }
 
@@ -82,6 +85,7 @@ _STATUSES = {
 _OVERRIDING = {
     "wins": """prevail~, >, higher priority, wins, win, won, wins out, win out, governs, govern, controls, control,
         priority, precedence, preferred, prioritized, favored, favoured, stronger, superior, dominant, rank~ above,
+        more important,
         rank~ higher, takes over, exception to, exception from, exception against, defense to, defense against,
         apply~ instead of, apply~ rather than, provide~ exception to, create~ exception to""",
     "defeated": """defeat~, override~, overrode, overridden, displace~, supersede~, trump~, beat~, beaten, outrank~,
@@ -111,7 +115,7 @@ _GLUE = {
         for want of, in no way, by no means, no, never, neither, none, nothing, nobody, without, no longer, fails to,
         fail to, failed to, ¬, could not, absence of, lack of, none of, neither of, no fact, no facts, no evidence,
         no indication, no sign, no basis, no grounds, none of facts, nothing in facts, nothing in case,
-        nothing in record, insufficient to, not enough to""",
+        nothing in record, insufficient to, not enough to, non existence of""",
     "nor": "nor",
     "a": """is, was, has, does, remains, becomes, gets, counts, takes, operates, acts, serves, comes, turns out to be,
         is what, functions, works, ends up, evaluates to, is left, is one that, proves to be""",
@@ -126,7 +130,8 @@ _GLUE = {
         both of these, all three, all four, every element, every condition, every requirement, listed conditions,
         required conditions, necessary conditions, required elements, necessary elements""",
     "h": """liability under, basis for, basis of, grounds for, threshold for, trigger for, antecedent of,
-        existence of, presence of, offense of, evidence of, case of, predicate, protection of, scope of""",
+        existence of, presence of, offense of, evidence of, case of, predicate, protection of, scope of, terms of,
+        every required element of, every element of""",
     "W": "which",
     "z": """wait, correction, oops, my mistake, i misread, i was wrong, on second thought, on reflection,
         scratch that, let me correct, actually""",
@@ -143,10 +148,11 @@ _GLUE = {
         uncertain, doubtful, otherwise, alone, by itself, not both, one of, some of, part of, partly, partially,
         hardly, barely, nearly, allegedly, apparently, presumably, potentially, seemingly, supposedly, wrongly,
         falsely, incorrectly, mistakenly, initially, at first, normally, ordinarily, usually, generally, typically,
-        seem, appear""",
+        seem, appear, except, other than, apart from, aside from""",
     "r": """requires, must be, has to be, have to be, requiring, says that, demands, depends, require, required,
         needs, need, means, says, states, provides, defines, defined, consists, includes, covers, argues, argue,
-        claims, alleges""",
+        claims, alleges, claim that, argument that, suggestion that, assertion that, contention that, idea that,
+        priority of, precedence of""",
     "q": "whether, check, checking, verify, verifying, determine, evaluate, evaluating, assess, testing, check if",
     "o": "of, for, to, with, under, in, on, from, over, against, than, per, into, between, about",
     "b": "by, in favor of, in favour of",
@@ -158,7 +164,8 @@ _GLUE = {
         any, still, clearly, plainly, indeed, now, then, fully, duly, likewise, similarly, too, either, already, only,
         not only, anymore, any longer, us, ever, just, thereupon, very, once again, in fact, in turn, itself, simply,
         certainly, evidently, ultimately, even, at all, its, their, successfully, directly, properly, again,
-        respectively, additionally, moreover, furthermore""",
+        respectively, additionally, moreover, furthermore, definitional, defining, statutory, turning to,
+        moving on to""",
 }
 
 # %% ../../nbs/source/metrics/16_step_words.ipynb #9fe9c9a6
@@ -194,7 +201,7 @@ def _entries(tag: str, sense: str, listed: str) -> _Lexicon:
 _TABLES = [
     *((tag, "correction" * (tag == "z"), listed) for tag, listed in _GLUE.items()),
     ("G", "holds", _GIVING),
-    ("G", "applicable", "left with, leaves"),
+    ("G", "applicable", "left with, leaves, we keep, we retain"),
     *(("V", sense, listed) for sense, listed in _OVERRIDING.items()),
     *(("S", sense, listed) for sense, listed in _STATUSES.items()),
 ]
@@ -313,7 +320,8 @@ _TIDYING = [
     (r"(?<=[t,&]n)(a)(?=M[.;,])", ""),  # and neither is it
     (r"(?<=[.;])(R)(?=n?[SV]:M)", ""),  # articles triggered: ...
     (r"(?<=M)(,[Ak]x{1,4},)(?=[aASV])|(?<=V)(oM)(?=bM)", ""),  # , being stricter,; displaced under Rule 7 by
-    (r"(?<=P)(a)(?=n?M[.;,k])", "G"),  # this is an emergency
+    (r"(?<=P)(a)(?=n?M(?:[.;,k]|b\.))", "G"),  # this is an emergency
+    (r"(?<=Ma)(P)(?=n?S)", ""),  # has its conditions met
     (r"(?<=M,)(k)(?=[SV],)", "B"),
 ]
 
@@ -345,8 +353,10 @@ def _in_context(word: Word, before: Word, after: Word) -> Word:
         return Word("G", word.text, "holds")
     if word.text == "as" and before.tag == "M" and after.sense == "applicable":
         return word._replace(tag="a")
-    if word.text == "no" and before.tag in ".?:t" and after.tag in ".,;:)k":
+    if word.text == "no" and before.tag in ".?:t" and after.tag in ".,;:()k":
         return Word("S", "no", "verdict", affirmed=False)
+    if word.text == "none" and before.tag == ":" and after.tag == ".":
+        return Word("S", "none", "present", affirmed=False)
     if word.text == "absent" and after.tag == "M":
         return word._replace(tag="n")
     if word.text == "case" and (before.tag not in "aAn" or after.tag == "x"):
@@ -358,14 +368,22 @@ def _in_context(word: Word, before: Word, after: Word) -> Word:
 # %% ../../nbs/source/metrics/16_step_words.ipynb #ccd7d750
 def _with_short_answers(words: list[Word]) -> list[Word]:
     "With 'it does' and 'they are not' as yes and no."
-    for found in reversed(list(re.finditer(r"(?<=[.?:;t])P[aA]n?(?=[.;,kt])", tags(words)))):
+    for found in reversed(list(re.finditer(r"(?:(?<=[.?:;t])|(?<=[xA]Gw))P[aA]n?(?=[.;,kt])", tags(words)))):
         words[found.start() : found.end()] = [Word("."), Word("S", "", "verdict", "n" not in found[0]), Word(".")]
     return words
 
 
+def _without_bullet(words: list[Word]) -> list[Word]:
+    "A cross or a FAIL before a sentence that is itself bad news only repeats it."
+    if not (found := re.match(r"\.S([^.;]*?[SVG]n?)", tags(words))) or words[1].sense != "verdict":
+        return words
+    bad_news = any(word.tag in ("n", "V") or not word.affirmed for word in words[2 : found.end()])
+    return [words[0], *words[2:]] if bad_news and not words[1].affirmed else words
+
+
 def tagged(text: str, book: RuleBook, cited: int | None = None) -> list[Word]:
     "The words of a step that matter, between two full stops."
-    words = [Word("."), *(word for word in _phrases(text, book) if word.tag), Word(".")]
+    words = _without_bullet([Word("."), *(word for word in _phrases(text, book) if word.tag), Word(".")])
     words[1:-1] = [word for word in map(_in_context, words[1:-1], words, words[2:]) if word.tag]
     words = list(_loosely_named(words, book, cited)) if cited else words
     line = tags(words)
