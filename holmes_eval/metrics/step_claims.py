@@ -235,6 +235,9 @@ def _listed(step: _Step, start: int, verb: int) -> list[_Said]:
     ):
         return []
     mentions = [mention for mention in step.words[verb : found.end()] if mention.tag == "M"]
+    of_one_conflict = step.cited or step.tags.count("M") > len(mentions)
+    if word.text in ("prevailing article", "winning article") and of_one_conflict:
+        return [_Said(_wins_alone(step, name, affirmed), found.end()) for m in mentions for name in step.articles(m)]
     return [_status(step, mention, word.sense, affirmed, found.end()) for mention in mentions]
 
 
@@ -269,7 +272,9 @@ def _predicates(step: _Step) -> Iterator[_Said]:
         describes = word.sense == "applies" and after == "oM" and step.words[verb + 1].text == "to"
         if listed := _listed(step, start, verb):
             yield from listed
-        elif word.tag == "G" or (word.tag == "S" and re.match("n?M", after) and word.text.endswith(("ed", "met"))):
+        elif word.tag == "G" or (
+            word.tag == "S" and re.match("n?M", after) and word.text.endswith(("ed", "met", "found", "set off"))
+        ):
             yield from _given(step, start, verb)
         elif (
             word.sense in ("defeated", "excluded")
@@ -371,7 +376,7 @@ class _Story:
             survives = name in self.lost | lost_here
         else:
             own = rules == [step.book.articles[name]] and name not in self.triggered
-            survives = name in self.lost | lost_here or bool(others) or (not own and bool(self.triggered or rules))
+            survives = name in self.lost | lost_here or bool(others) or not own
         return claim._replace(kind="applicable") if survives else claim
 
 # %% ../../nbs/source/metrics/17_step_claims.ipynb #b5ad7cfa

@@ -37,12 +37,18 @@ def split_steps(reply: str) -> list[str]:
     return ["\n".join(lines) for lines in steps]
 
 # %% ../../nbs/source/metrics/15_step_lines.ipynb #8ee85a72
+_SOURCE = re.compile(
+    r"(?:, )?\b(?:within the meaning of|for (?:the )?purposes of|as (?:set out|defined|stated|required) (?:in|by))"
+    r" \[?rule \d+\b\]?(?:,(?= (?:is|are|has|have|does|do)\b))?",
+    re.I,
+)
 _NOUN_BEFORE = re.compile(
     r"\b(?:of|in|for|(?:trigger|satisf|meet|activat|engag|fulfil)(?:s|es|ies|y|ying|ing)) $", re.I
 )
 _AUTHORITY = re.compile(
     r"(?<!falls )(?<!fall )(?<!comes )\b(?:under|from|within|per|pursuant to|according to) rule \d+\b(?!['’])"
-    r"|(?<=\w )in rule \d+(?= (?:is|are|has|have|does)\b)",
+    r"|(?<=\w )in rule \d+(?= (?:is|are|has|have|does)\b)|(?<=article )by rule \d+"
+    r"|\b(?:see(?: also)?|cf\.?|ref\.?|source:) rule \d+(?=[.;)]|$)|[,;] rule \d+\.?$",
     re.I,
 )
 _NOUN_AFTER = re.compile(r" (?:is|are|does|applies|cannot)\b")
@@ -58,7 +64,8 @@ def _uncited(mark: re.Match[str]) -> str:
 def without_citations(step: str, rules: int) -> tuple[str, list[int]]:
     "A step less its number and citations, and the rules that it cites in a book of that many."
     numbers = [int(n) for mark in _CITATION.findall(step) for n in re.findall(r"\d+", mark)]
-    body = _CITATION.sub(_uncited, _NUMBER.sub("", step, count=1) if _NUMBER.match(step) else step)
+    body = _NUMBER.sub("", step, count=1) if _NUMBER.match(step) else step.lstrip("> ")
     numbers = numbers or [int(n) for n in re.findall(r"\brule (\d{1,9})\b", body, re.I)]
+    body = _CITATION.sub(_uncited, _SOURCE.sub(" ", body))
     cited = [n for n in dict.fromkeys(numbers) if 1 <= n <= rules]
     return _AUTHORITY.sub(" ", body) if len(cited) == 1 else body, cited

@@ -18,12 +18,15 @@ from ..logic.rule_books import Article, Concept, Rule, RuleBook
 # %% ../../nbs/source/metrics/16_step_words.ipynb #eb4abb71
 _RESPELLINGS = [
     (r"\bn/a\b", "not applicable"),
-    (r"\bcan(?:not|['’]t)\b", "can not"),
-    (r"\bwon['’]t\b", "will not"),
-    (r"n['’]t\b", " not"),
+    (r"\bcan(?:not|['’]?t)\b", "can not"),
+    (r"\bwon['’]?t\b", "will not"),
+    (r"n['’]t\b|(?:(?<=\bis|\bdo)|(?<=\bare|\bwas|\bdid|\bhas)|(?<=\bdoes|\bwere|\bhave))nt\b", " not"),
+    (r"\b(not|is|are) to be\b", r"\1 be"),
+    (r"\bart\.(?= [a-z])", "article"),
     (r"\b(it|that|there)['’]s\b", r"\1 is"),
     (r"['’]s\b|\bart_|\b(?:the|an?)\b(?![-_])", " "),
     (r"-+>|=+>|[⇒⟹∴]", "→"),
+    (r"\|(?=[\w ]{1,30}:)", "."),  # a cell with a label of its own
     (r" -+ |[–—=|]", ":"),
     (r"\b(?:r|article |rule ?#|§ ?)(\d+)\b", r"rule \1"),
     (r"\bpre-(?=empt)", "pre"),
@@ -59,7 +62,7 @@ _STATUSES = {
         follow, arises, arise, arisen, arose, case, derived, derivable, provable, inferred, deduced, concluded,
         entailed, in place, checks out, check out, constituted, attaches, attach, reached, achieved, formed,
         sustained, substantiated, verified, succeeds, succeed, matched, -fails, -failed, -falls short, -fall short,
-        -invalid, -impossible, -disproved, -refuted""",
+        affirmed, -unfounded, -invalid, -impossible, -disproved, -refuted""",
     "present": """present, there, documented, evident, exists, exist, occurs, occur, occurred, took place, take place,
         taken place, happen~, complete, completed, found, shown, stated, indicated, supported, demonstrated,
         confirmed, evidenced, committed, made, observed, detected, identified, -wanting, -absent, -missing, -lacking,
@@ -68,14 +71,15 @@ _STATUSES = {
         into play, into operation, in operation, operational, in motion, on point, kicks in, kick in, on table,
         into effect, into force, at issue, live, enlivened, attracted, set off, covers this, cover this, covers case,
         cover case, covers conduct, cover conduct, -finds no application, -inactive, -dormant, -idle""",
-    "applies": "applies, application, bites, bite, apply, applied, available, -off table, -out of play",
+    "applies": """applies, application, bites, bite, apply, applied, available, ends up applying,
+        -ends up not applying, -off table, -out of play""",
     "applicable": """applicable, given effect, effect, effective, determinative, decisive, dispositive, controlling,
         governing, survive~, operative, in force, in effect, take~ effect, stands, stand, standing, remaining, intact,
         prevailing article, winning article, final article, valid, determine~ outcome, decide~ outcome, decide~ case,
         determine~ result, control~ outcome, govern~ outcome, govern~ case, binding, upheld, enforced, enforceable,
         retained, -inapplicable, -inoperative, -ineffective, -ruled out, -drop~ out, -dropped, -fall~ away,
-        -disregarded, -discarded, -dismissed, -rejected, -void, -cease~ to apply""",
-    "matters": "-ignored, -skipped, -irrelevant, -moot, -play~ no role, -play~ no part",
+        -disregarded, -discarded, -dismissed, -rejected, -void, -cease~ to apply, -non applicable""",
+    "matters": "-ignored, -skipped, -irrelevant, -moot, -play~ no role, -play~ no part, -no bearing",
     "defeated": """overcome, subject to exception, subject to any exception, -unaffected, -undefeated, -undisplaced,
         -unopposed, -unchallenged, -not affected""",
     "verdict": "yes, true, pass, passes, passed, ✓, ✔, ✅, -false, -fail, -nope, -✗, -✘, -❌",
@@ -85,9 +89,8 @@ _STATUSES = {
 _OVERRIDING = {
     "wins": """prevail~, >, higher priority, wins, win, won, wins out, win out, governs, govern, controls, control,
         priority, precedence, preferred, prioritized, favored, favoured, stronger, superior, dominant, rank~ above,
-        more important,
-        rank~ higher, takes over, exception to, exception from, exception against, defense to, defense against,
-        apply~ instead of, apply~ rather than, provide~ exception to, create~ exception to""",
+        more important, rank~ higher, takes over, exception to, exception from, exception against, defense to,
+        defense against, apply~ instead of, apply~ rather than, provide~ exception to, create~ exception to""",
     "defeated": """defeat~, override~, overrode, overridden, displace~, supersede~, trump~, beat~, beaten, outrank~,
         overrule~, preempt~, outweigh~, excepts, excepted, set~ aside, knock~ out, dominate~, supplant~, replace~,
         subsume~, absorb~, suppress~, overtake~, overtaken, oust~, eclipse~""",
@@ -107,7 +110,7 @@ _GIVING = """establish~, constitute~, amount~ to, trigger~, satisfy~, meet~, ful
     there was, there were, there has been, is there, was there, are there, there exists, we have, we do have,
     disclose~, reveal~, reflect~, evidences, exhibit~, represent~, justify~, warrants, add~ up to, make~ for,
     point~ to, arrive~ at, supply~, generate~, -lacks, -lack, -prevent~, -we do not have, -fall~ outside,
-    -fall~ short of, -insufficient for"""
+    -fall~ short of, -fell short of, -stop~ short of, -lie outside, -lies outside, -insufficient for"""
 
 # %% ../../nbs/source/metrics/16_step_words.ipynb #1d94b87f
 _GLUE = {
@@ -122,16 +125,17 @@ _GLUE = {
     "A": """are, stay, continue to, continues to, stays, were, have, had, do, did, be, been, being, can, must, will,
         shall, remain, become, take, operate, come, taking, deemed, considered, treated as, regarded as, taken as,
         taken to be, found to be, held to be, shown to be, deemed to be, considered to be, rendered, left, having,
-        brought, put, called, found as, marked as, classified as""",
+        brought, put, called, found as, marked as, classified as, recorded as, turns out""",
     "P": "it, latter, former, this, they, them, these, those, this one, that one",
     "R": """articles, rule, article, provision, definition, test, concept, condition, requirement, conditions,
         requirements, elements, criteria, prerequisites, this element, this offense, this violation, this defense,
         this exception, all of them, all of these, all of which, each of them, each of these, both of them,
         both of these, all three, all four, every element, every condition, every requirement, listed conditions,
-        required conditions, necessary conditions, required elements, necessary elements""",
+        required conditions, necessary conditions, required elements, necessary elements, conditions precedent,
+        premises, standard""",
     "h": """liability under, basis for, basis of, grounds for, threshold for, trigger for, antecedent of,
         existence of, presence of, offense of, evidence of, case of, predicate, protection of, scope of, terms of,
-        every required element of, every element of""",
+        every required element of, every element of, predicate for, allegation of, meaning of""",
     "W": "which",
     "z": """wait, correction, oops, my mistake, i misread, i was wrong, on second thought, on reflection,
         scratch that, let me correct, actually""",
@@ -165,7 +169,7 @@ _GLUE = {
         not only, anymore, any longer, us, ever, just, thereupon, very, once again, in fact, in turn, itself, simply,
         certainly, evidently, ultimately, even, at all, its, their, successfully, directly, properly, again,
         respectively, additionally, moreover, furthermore, definitional, defining, statutory, turning to,
-        moving on to""",
+        moving on to, determine that, trigger check, priority check, after conflict resolution""",
 }
 
 # %% ../../nbs/source/metrics/16_step_words.ipynb #9fe9c9a6
@@ -312,14 +316,15 @@ _TIDYING = [
     (r"(h)", "x"),
     (r"(?<=[MPaAn])(z)(?=[aAnSVG])", ""),  # is actually met
     (r"(z)", "."),
-    (r"(?<=M)(R)|(?<=[Pw])(R)|(?<!x)(Ro)(?=M)|(?<=:)(:+)", ""),  # its conditions; those of it
+    (r"(?<=M)(R)|(?<!x)(Ro)(?=M)|(?<=[Pw])(R)|(?<=:)(:+)", ""),  # its conditions; those of it
+    (r"(?<=PaM)(w)(?=[aAn]*V)", ""),  # it is this article that prevails
     (r"(?<=M:)(x{1,3}:)(?=n?[SV])|(?<=Vo)(:)(?=M)|(:)(?=\.)", ""),  # a table's other cells
     (r"(?<=M)(&x{1,3}ox)(?=An?S)", ""),  # and its consequence of a fine
     (r"(?<=[aA])(k)(?=[VS])|(?<=[aA]n)(k)(?=[VS])|(?<=[aA])(B)(?=[nSV])|(?<=n)(B)(?=[SV])", ""),  # acts as; not yet
     (r"(?<![xSGnrq])(w)(?=[aASG])", "P"),
     (r"(?<=[t,&]n)(a)(?=M[.;,])", ""),  # and neither is it
     (r"(?<=[.;])(R)(?=n?[SV]:M)", ""),  # articles triggered: ...
-    (r"(?<=M)(,[Ak]x{1,4},)(?=[aASV])|(?<=V)(oM)(?=bM)", ""),  # , being stricter,; displaced under Rule 7 by
+    (r"(?<=M)(,[Akx]x{1,4},)(?=[aASV])|(?<=V)(oM)(?=bM)", ""),  # , being stricter,; displaced under Rule 7 by
     (r"(?<=P)(a)(?=n?M(?:[.;,k]|b\.))", "G"),  # this is an emergency
     (r"(?<=Ma)(P)(?=n?S)", ""),  # has its conditions met
     (r"(?<=M,)(k)(?=[SV],)", "B"),
@@ -339,8 +344,12 @@ def _in_context(word: Word, before: Word, after: Word) -> Word:
         return word._replace(tag="|" if before.tag in "M," and after.tag == "M" else "n")
     if word.text == "required" and before.tag not in "MPaAn" and after.tag == "x":  # a required fact
         return word._replace(tag="x")
-    if word.text == "over" and before.tag == after.tag == "M":
+    if word.text in ("over", "above") and before.tag == after.tag == "M":
         return Word("V", word.text, "wins")
+    if word.text in ("trigger", "triggers") and before.tag in "Mn" and after.tag == ".":
+        return Word("S", word.text, "triggered")
+    if word.tag == "S" and word.affirmed and before.tag in "aA" and after.text == "not":  # is found not to be met
+        return word._replace(tag="A")
     if word.text == "there" and before.tag not in "aAn":
         return word._replace(tag="x")
     if word.text == "is there" and before.tag == "M":
