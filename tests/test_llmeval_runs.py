@@ -12,6 +12,7 @@ from holmes_eval.benchmarks.llmeval.scoreboard import scoreboard
 from holmes_eval.cli.main import main
 from holmes_eval.metrics.agreement import judge_agreement
 from holmes_eval.models.loopback import LoopbackServer, Raw, prompt_of
+from holmes_eval.models.loopback_batches import BatchServer
 
 
 def model(split="sample", words=lambda text: f"我认为：{text}", formulas=lambda gold: gold):
@@ -105,6 +106,15 @@ def test_gold_scores_100_and_a_rerun_asks_nothing(real_data, run, capsys):
     assert {body["model"] for body in j.requests} == {"j"} and {body["temperature"] for body in j.requests} == {0}
     printed = capsys.readouterr().out
     assert all(word in printed for word in ["Item", "Sub-Q", "Z3", "Rubric", "Both", "public 80%", "evaluation only"])
+
+
+def test_a_model_and_its_judge_work_through_batches(run):
+    with BatchServer(model().respond) as m, BatchServer(fair_judge().respond) as j:
+        assert run(m, j, "--batch") == 0
+        submitted = len(m.batches), len(j.batches)
+        assert run(m, j, "--batch") == 0
+    assert (len(m.batches), len(j.batches)) == submitted and all(submitted)
+    assert set(board().values()) == {(1, 1)}
 
 
 def test_mutated_replies_drop(real_data, run):

@@ -119,4 +119,4 @@ def finance_figure(scores: pd.DataFrame) -> Chart:
         points += _series(
             finance.assign(group=list(groups), panel=finance["structure"].map(_FINANCE_PANELS)), "correct"
         )
-    return profiles(pd.DataFrame(points), "HOLMES Finance: accuracy", [*paper.notes, ORIGINS])
+    return profiles(pd.DataFrame(points), "HOLMES Finance: accuracy", [*paper.notes, ORIGINS], measure="Accuracy")

@@ -95,8 +95,8 @@ def _profile(axes: Axes, points: pd.DataFrame, styles: Mapping[str, Mapping[str,
         axes.axvline(edge - 0.5, color="#e6e6e6", linewidth=0.6, zorder=0)
 
 # %% ../../nbs/source/reports/03_plots.ipynb #f615c573
-def profiles(points: pd.DataFrame, title: str, notes: Sequence[str] = (), axis: str = "") -> Chart:
-    "Values between 0 and 1 over groups, in the order given. `axis` names the groups."
+def profiles(points: pd.DataFrame, title: str, notes: Sequence[str] = (), axis: str = "", measure: str = "") -> Chart:
+    "Values between 0 and 1 over groups, in the order given. `axis` names the groups, and `measure` the values."
     points = points.assign(second=points.get("second", False), value=points["value"].astype(float))
     panels, styles = dict(list(points.groupby("panel", sort=False))), _styles(points.reset_index(drop=True))
     stacked = len(styles) > 4 or len(panels) > 3 or points.groupby("panel")["group"].nunique().max() > 8
@@ -108,6 +108,8 @@ def profiles(points: pd.DataFrame, title: str, notes: Sequence[str] = (), axis: 
         for axes, (name, part) in zip(grid.flat, panels.items(), strict=True):
             _profile(axes, part, styles, width / across - 0.3)
             axes.set(title=wrapped(name, int(width / across * 14)), xlabel=wrapped(axis, 60).strip())
+        for axes in grid[:, 0]:
+            axes.set(ylabel=measure)
         figure.key = {label: Line2D([], [], **style) for label, style in styles.items()}
     return figure
 

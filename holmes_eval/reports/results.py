@@ -162,9 +162,8 @@ def factor_figure(scores: pd.DataFrame, factor: str) -> Chart:
         raise InputError(f"{factor} has {groups} values, and a figure holds {MAX_GROUPS}. Put them into bins first.")
     rows = points.to_dict("records")
     points = points.assign(label=list(map(label, rows)), panel=list(map(_place, rows)))
-    return profiles(
-        points.assign(group=points["group"].str.replace("_", " ")), f"Accuracy by {factor}", [ORIGINS], factor
-    )
+    points = points.assign(group=points["group"].str.replace("_", " "))
+    return profiles(points, f"Accuracy by {factor}", [ORIGINS], factor, "Accuracy")
 
 # %% ../../nbs/source/reports/05_results.ipynb #4b5a741c
 _LABELS = ["True", "False", "Uncertain"]
