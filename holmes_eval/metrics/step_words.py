@@ -16,19 +16,24 @@ from ..logic.claims import spoken
 from ..logic.rule_books import Article, Concept, Rule, RuleBook
 
 # %% ../../nbs/source/metrics/16_step_words.ipynb #eb4abb71
+_REPHRASINGS = [
+    (r" to be\b(?:(?<=not to be)|(?<= is to be)|(?<= are to be))", " be"),
+    (r" art\.(?= [a-z])", " article"),
+    (r"\|(?=[\w ]{1,30}:)", "."),  # a cell with a label of its own
+    (r" -+ ", ":"),
+    (r"\b(?:r|article |rule ?#|§ ?)(\d+)\b", r"rule \1"),
+    (r"what ([\w ]{3,60}?) requires\b", r"\1"),
+    (r" (?:gives|yields|returns) (true|false)\b", r". \1"),
+]
 _RESPELLINGS = [
     (r"\bn/a\b", "not applicable"),
     (r"\bcan(?:not|['’]?t)\b", "can not"),
     (r"\bwon['’]?t\b", "will not"),
     (r"n['’]t\b|(?:(?<=\bis|\bdo)|(?<=\bare|\bwas|\bdid|\bhas)|(?<=\bdoes|\bwere|\bhave))nt\b", " not"),
-    (r"\b(not|is|are) to be\b", r"\1 be"),
-    (r"\bart\.(?= [a-z])", "article"),
     (r"\b(it|that|there)['’]s\b", r"\1 is"),
     (r"['’]s\b|\bart_|\b(?:the|an?)\b(?![-_])", " "),
     (r"-+>|=+>|[⇒⟹∴]", "→"),
-    (r"\|(?=[\w ]{1,30}:)", "."),  # a cell with a label of its own
-    (r" -+ |[–—=|]", ":"),
-    (r"\b(?:r|article |rule ?#|§ ?)(\d+)\b", r"rule \1"),
+    (r"[–—=|]", ":"),
     (r"\bpre-(?=empt)", "pre"),
     (r"\bv(?:s\b\.?|ersus\b)", "against"),
     (r"[≻⊐]", ">"),
@@ -37,8 +42,6 @@ _RESPELLINGS = [
     (r"(defen|offen|licen)ce", r"\1se"),
     (r"(?<=\w{3})is(ation|e[ds]?\b|ing\b)", r"iz\1"),
     (r"\b(?:i\.e|e\.g)\.", ","),
-    (r"\bwhat ([\w ]{3,60}?) requires\b", r"\1"),
-    (r"\b(?:gives|yields|returns) (true|false)\b", r". \1"),
 ]
 
 
@@ -50,11 +53,20 @@ def _one_by_one(several: re.Match[str]) -> str:
 _compiled = lru_cache(maxsize=None)(re.compile)  # quicker than the look-up in `re`, and it is done for every step
 
 
+def _replaced(text: str, replacements: list[tuple[str, str]]) -> str:
+    for pattern, replacement in replacements:
+        text = _compiled(pattern).sub(replacement, text)
+    return text
+
+
+@lru_cache(maxsize=20_000)
+def _respelt(word: str) -> list[str]:
+    return re.findall(r"[^\W_]+|[.,;:?!()\n→¬&>✓✔✅✗✘❌]", _replaced(word, _RESPELLINGS))
+
+
 def _split(text: str) -> list[str]:
     text = re.sub(r"\brules \d{1,3}(?:(?:[-–, ]|and|to|through){1,5}\d{1,3}){1,20}\b", _one_by_one, text.lower())
-    for pattern, replacement in _RESPELLINGS:
-        text = _compiled(pattern).sub(replacement, text)
-    return re.findall(r"[^\W_]+|[.,;:?!()\n→¬&>✓✔✅✗✘❌]", text)
+    return [part for word in _replaced(text, _REPHRASINGS).split(" ") for part in _respelt(word)]
 
 # %% ../../nbs/source/metrics/16_step_words.ipynb #1b4b64f2
 _STATUSES = {

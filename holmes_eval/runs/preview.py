@@ -33,9 +33,10 @@ class Preview:
     examples: dict[str, list[Message]]  # the first prompt of each benchmark
 
     def _totals(self) -> str:
+        noun = "request" if self.requests == 1 else "requests"
         cost = "" if self.prompt_cost is None else f" (${self.prompt_cost:,.2f} before caching)"
         return (
-            f"Dry run: {self.requests:,} requests, about {self.prompt_tokens:,} prompt tokens{cost}.\n"
+            f"Dry run: {self.requests:,} {noun}, about {self.prompt_tokens:,} prompt tokens{cost}.\n"
             "Nothing was sent. Not counted: the replies, and requests that depend on them, such as retries and judging."
         )
 
