@@ -102,14 +102,17 @@ def test_interrupted_cell(server, out, stalls_after_five):
     cell = f"he.evaluate('holmes-law', 'm', base_url={server.url!r}, split='sample', out={str(out)!r})"
     manager, client = start_new_kernel()
     try:
-        client.execute(f"import holmes_eval as he; {cell}")
+        sent = client.execute(f"import holmes_eval as he; {cell}", stop_on_error=False)  # or the next may be dropped
         stalls_after_five()
         manager.interrupt_kernel()
-        assert client.get_shell_msg(timeout=60)["content"]["ename"] == "KeyboardInterrupt"
+        replies = iter(lambda: client.get_shell_msg(timeout=60), None)  # a slow start leaves others in the queue
+        stopped = next(reply for reply in replies if reply["parent_header"]["msg_id"] == sent)
+        assert stopped["content"]["ename"] == "KeyboardInterrupt"
         server.respond = gold
         server.requests.clear()
         shown = []
-        client.execute_interactive(f"assert {cell}.complete", output_hook=shown.append, timeout=120)
+        reply = client.execute_interactive(f"assert {cell}.complete", output_hook=shown.append, timeout=120)
+        assert reply["content"]["status"] == "ok", reply["content"]
         outputs = [nbformat.v4.output_from_msg(m) for m in shown if m["msg_type"] in ("display_data", "error")]
         assert len(server.requests) == 7
         assert [output.output_type for output in outputs] == ["display_data"]  # the progress bar
