@@ -289,6 +289,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                        'holmes_eval/benchmarks/generated/own_books.py'),
                                                             'holmes_eval.benchmarks.generated.own_books._refuse_gaps': ( 'source/benchmarks/generated/own_books.html#_refuse_gaps',
                                                                                                                          'holmes_eval/benchmarks/generated/own_books.py'),
+                                                            'holmes_eval.benchmarks.generated.own_books._tidied': ( 'source/benchmarks/generated/own_books.html#_tidied',
+                                                                                                                    'holmes_eval/benchmarks/generated/own_books.py'),
                                                             'holmes_eval.benchmarks.generated.own_books.own_book': ( 'source/benchmarks/generated/own_books.html#own_book',
                                                                                                                      'holmes_eval/benchmarks/generated/own_books.py'),
                                                             'holmes_eval.benchmarks.generated.own_books.own_code': ( 'source/benchmarks/generated/own_books.html#own_code',

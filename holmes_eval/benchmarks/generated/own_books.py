@@ -7,6 +7,7 @@ __all__ = ['MAX_BOOK_CHARACTERS', 'own_book', 'own_code', 'own_decisions']
 
 # %% ../../../nbs/source/benchmarks/generated/06_own_books.ipynb #6dfd38d3
 import os
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -56,12 +57,27 @@ def _read_data(path: Path) -> object:
     if path.suffix.lower() == ".json":
         return read_json(path)
     try:
-        return (root := yaml.compose(text, yaml.SafeLoader)) and _plain(root, set())
+        return (root := yaml.compose(text.replace("\xa0", " "), yaml.SafeLoader)) and _plain(root, set())
     except yaml.MarkedYAMLError as error:
         place = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{place}: not valid YAML ({error.problem}).") from None
     except (yaml.YAMLError, RecursionError):
         raise InputError(f"{path} is not valid YAML: it is nested too deeply, or holds control characters.") from None
+
+# %% ../../../nbs/source/benchmarks/generated/06_own_books.ipynb #629682f4
+def _tidied(value: Any, levels: int = 4) -> Any:
+    if isinstance(value, str):
+        return " ".join(unicodedata.normalize("NFC", value).split())
+    if levels and isinstance(value, list):
+        return [_tidied(item, levels - 1) for item in value]
+    if not (levels and isinstance(value, Mapping)):
+        return value
+    tidy = {str(key).strip().lower(): _tidied(item, levels - 1) for key, item in value.items()}
+    if len(tidy) < len(value):
+        return value  # two spellings of one key, which the checks will name
+    if isinstance(kind := tidy.get("kind"), str):
+        tidy["kind"] = unicodedata.normalize("NFKC", kind).lower().rstrip(".")
+    return {key: item for key, item in tidy.items() if item is not None or key not in ("name", "text", "denial")}
 
 # %% ../../../nbs/source/benchmarks/generated/06_own_books.ipynb #5c2f840d
 def _refuse_gaps(book: RuleBook, source: str) -> None:
@@ -84,7 +100,7 @@ def own_book(rules: PathLike | Mapping[str, Any] | RuleBook) -> RuleBook:
     data, source = (
         (rules, "The rule book") if isinstance(rules, Mapping | RuleBook) else (_read_data(Path(rules)), str(rules))
     )
-    book = read_rule_book(data, source)
+    book = read_rule_book(_tidied(data), source)
     _refuse_gaps(book, source)
     for words_used, times in Counter(
         clause(fact, true).lower() for fact in book.facts for true in (True, False)
