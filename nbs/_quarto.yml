@@ -6,6 +6,9 @@ format:
     theme: cosmo
     toc: true
     keep-md: true
+    code-overflow: wrap
+    grid:
+      body-width: 1100px
 
 website:
   search: true

@@ -15,5 +15,6 @@ def test_notebook(path, tmp_path, monkeypatch):
     monkeypatch.setenv("HOLMES_EVAL_SIZE", "tiny")
     monkeypatch.delenv("HOLMES_EVAL_DATA", raising=False)
     notebook = nbformat.read(path, as_version=4)
+    assert len(notebook.cells[0].source.splitlines()) == 3, "the site drops all but the title and summary of this cell"
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": str(tmp_path)}}).execute()
     assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
