@@ -10,6 +10,7 @@ __all__ = ['BENCHMARKS', 'SUITES', 'POOLED_SUITES', 'Subject', 'find_benchmark',
 import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from pkgutil import resolve_name
@@ -67,6 +68,11 @@ class Dataset:
     data: Path | None = None
     chosen: Collection[str] | None = None  # the ids that the user picked by hand, if any
     own: bool = False  # the user's own cases, of which a run must keep a copy
+
+    @cached_property
+    def disputed(self) -> frozenset[str] | None:
+        "The ids whose gold the audit disputes; None if the benchmark has no such audit."
+        return frozenset(self.benchmark.disputed(self.cases)) if self.benchmark.disputed else None
 
 
 def _refuse_repeated_ids(cases: Sequence[Case], source: object) -> None:

@@ -27,8 +27,8 @@ def _report(dataset: "Dataset", findings: list["Finding"], evidence: bool) -> st
         lines.append(f"{len(cases):7,}  {kind:26}{', '.join(list(cases)[:3])}{', …' * (len(cases) > 3)}")
     if not findings:
         lines.append("         nothing found")
-    if dataset.benchmark.disputed:
-        lines.append(f"{len(dataset.cases) - len(dataset.benchmark.disputed(dataset.cases)):7,}  undisputed")
+    if dataset.disputed is not None:
+        lines.append(f"{len(dataset.cases) - len(dataset.disputed):7,}  undisputed")
     return "\n".join(lines) + "\n"
 
 # %% ../../nbs/source/cli/06_audit.ipynb #a9d8d8c0

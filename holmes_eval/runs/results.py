@@ -99,9 +99,7 @@ def _tokens(attempt: Attempt | None, prices: Prices | None) -> dict[str, float |
 
 
 def _rows(manifest: Manifest, dataset: Dataset, results: list[Result]) -> Iterator[dict[str, Any]]:
-    benchmark = dataset.benchmark
-    constants = constant_answers(dataset.cases) if benchmark.reply_with else None
-    disputed = set(benchmark.disputed(dataset.cases)) if benchmark.disputed else None
+    constants = constant_answers(dataset.cases) if dataset.benchmark.reply_with else None
     for result in results:
         case, grade = result.case, result.grade
         row = {
@@ -115,7 +113,7 @@ def _rows(manifest: Manifest, dataset: Dataset, results: list[Result]) -> Iterat
             "correct": grade.correct,
             "paper_correct": grade.paper_correct,
             "baseline_correct": None if constants is None else constants[case.task] == case.gold,
-            "disputed": None if disputed is None else case.id in disputed,
+            "disputed": None if dataset.disputed is None else case.id in dataset.disputed,
             "note": grade.note,
             **_tokens(result.attempt, manifest.prices),
             "task": case.task,

@@ -14,6 +14,7 @@ from ...core.asking import Approach, Message, Method
 from ...core.errors import InputError, one_of
 from ...methods.formalizing import WORDING, Formalize, as_problem
 from ...methods.prompting import ask_once, fill, read_template, render
+from ...methods.retrying import DEFAULT_RETRIES
 from ...methods.voting import with_votes
 
 # %% ../../../nbs/source/benchmarks/folio/03_prompts.ipynb #36766240
@@ -77,7 +78,7 @@ def approach(
     *,
     shots: int | None = None,
     votes: int = 1,
-    max_plan_retries: int = 5,
+    max_plan_retries: int = DEFAULT_RETRIES,
     normalize: bool = False,
     bridges: bool = False,
     disjointness: bool = False,
@@ -93,7 +94,8 @@ def approach(
         return render(template, slots | {"case": as_problem(case)})
 
     switches = {"normalize": normalize, "bridges": bridges, "disjointness": disjointness}
-    solving = [f"retries={max_plan_retries}"] * (max_plan_retries != 5) + [key for key, on in switches.items() if on]
+    solving = [f"retries={max_plan_retries}"] * (max_plan_retries != DEFAULT_RETRIES)
+    solving += [key for key, on in switches.items() if on]
     if solving and method != "formalize":
         raise InputError(f"The method {method} makes no plans, so {solving[0]} does not apply. Use --method formalize.")
     options = [f"shots={shots}"] * (shots != METHODS[method]) + solving + [f"votes={votes}"] * (votes != 1)

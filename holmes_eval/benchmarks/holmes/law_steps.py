@@ -14,23 +14,29 @@ from ...core.errors import InputError
 from ...metrics.traces import Values
 
 if TYPE_CHECKING:
+    from holmes_eval.logic.decisions import Decision
     from holmes_eval.metrics.checked_steps import CheckedTrace
 
 # %% ../../../nbs/source/benchmarks/holmes/14_law_steps.ipynb #701d3988
+def _decision(case: LawCase) -> "Decision":
+    from holmes_eval.logic.rule_engine import decide
+
+    if not (decision := case.decision):
+        raise InputError(f"The steps of {case.id} cannot be checked. {case.no_rule_book}")
+    if case.hidden_ties and len(decision.consequences) == 1:
+        return decide(decision.book.model_copy(update={"defence": None, "earliest_wins": False}), case.facts)
+    return decision
+
+
 def check_steps(case: LawCase, reply: str) -> "CheckedTrace":
     "The solver's verdict on each step of a reply to a Law case. Has `.steps` and `.scores`, and displays as a table."
-    from holmes_eval.logic.rule_engine import decide
     from holmes_eval.metrics.checked_steps import check_trace
 
     if not isinstance(case, LawCase) or not isinstance(reply, str):
         raise InputError(
             f"check_steps takes a Law case and a text, not {type(case).__name__} and {type(reply).__name__}."
         )
-    if not (decision := case.decision):
-        raise InputError(f"The steps of {case.id} cannot be checked. {case.no_rule_book}")
-    if case.hidden_ties and len(decision.consequences) == 1:
-        decision = decide(decision.book.model_copy(update={"defence": None, "earliest_wins": False}), case.facts)
-    return check_trace(reply, decision)
+    return check_trace(reply, _decision(case))
 
 # %% ../../../nbs/source/benchmarks/holmes/14_law_steps.ipynb #336ded5e
 def step_values(case: LawCase, reply: str, correct: bool) -> Values:
@@ -43,12 +49,14 @@ def step_values(case: LawCase, reply: str, correct: bool) -> Values:
 # %% ../../../nbs/source/benchmarks/holmes/14_law_steps.ipynb #972e6e37
 def step_verdicts(replies: Iterable[tuple[LawCase, str]]) -> list[list[tuple[str, bool | None, str]]]:
     "For each step of each reply: its text, whether it is true (None if unchecked), and the claims or the reason."
+    from holmes_eval.metrics.checked_steps import judged_steps
+
     return [
         [
             (step.text, False, step.reason)
             if step.false
             else (step.text, bool(step.true) or None, "; ".join(map(str, step.true)))
-            for step in check_steps(case, reply).steps
+            for step in judged_steps(reply, _decision(case))
         ]
         for case, reply in replies
     ]

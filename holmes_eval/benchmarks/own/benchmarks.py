@@ -21,6 +21,7 @@ from ...core.answers import final_answer, plain_text, read_amount, read_answer
 from ...core.asking import Approach, Ask, Attempt, Findings, Message, Reply
 from ...core.cases import Answer
 from ...core.grades import Grade, grade_reading
+from ...methods.formalizing import LABELS
 from ...methods.judging import judge_points
 from ...methods.prompting import ask_once, read_template, render
 from ...methods.voting import majority, samples, with_votes
@@ -69,7 +70,7 @@ def _text_answer(phrase: str, gold: str) -> str:
 def _read(case: Question, reply: Reply) -> Answer | None:
     if not isinstance(case.gold, str):
         return amount if (amount := read_answer(reply.text, read_amount)) is not None else final_answer(reply.text)
-    if case.gold in ("True", "False", "Uncertain") and (verdict := read_verdict(reply.text)):
+    if case.gold in LABELS and (verdict := read_verdict(reply.text)):
         return verdict
     if (phrase := final_answer(reply.text)) and case.gold in ("True", "False"):
         phrase = re.sub(r"(?i)^yes\b.*", "True", re.sub(r"(?i)^no(?:,.*)?$", "False", phrase))
