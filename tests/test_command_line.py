@@ -1,12 +1,11 @@
 """The command line, from arguments to tables."""
 
 import json
-import socket
+import re
 import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
-from urllib.request import urlopen
 
 import pytest
 from command_line import holmes_eval, wait_until
@@ -73,23 +72,18 @@ def test_all_real_cases_against_an_oracle(real_data):
 
 
 def test_real_cases_through_transformers_serve(real_data, small_model, tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    def address():
+        """The server takes a free port itself, and names it once it is listening."""
+        printed = (tmp_path / "log").read_text(encoding="utf-8", errors="replace")
+        assert served.poll() is None, printed
+        return re.search(r"running on (http://127\.0\.0\.1:\d+) ", printed)
 
-    def healthy():
-        assert served.poll() is None, (tmp_path / "log").read_text()
-        try:
-            return urlopen(f"http://127.0.0.1:{port}/health", timeout=5).status == 200
-        except OSError:
-            return False
-
-    serve = ["serve", small_model, "--host", "127.0.0.1", "--port", str(port), "--dtype", "float32"]
+    serve = ["serve", small_model, "--host", "127.0.0.1", "--port", "0", "--dtype", "float32"]
     with (tmp_path / "log").open("w") as log:
         served = subprocess.Popen([Path(sys.executable).with_name("transformers"), *serve], stdout=log, stderr=log)
     try:
-        wait_until(healthy, seconds=300)
-        url = f"http://127.0.0.1:{port}/v1"
+        wait_until(address, seconds=300)
+        url = f"{address()[1]}/v1"
         results = he.evaluate("holmes-law", small_model, base_url=url, limit=3, max_tokens=12, concurrency=1).results()
     finally:
         served.kill()

@@ -12,7 +12,7 @@ from collections import Counter
 import nbformat
 import pytest
 from command_line import holmes_eval, start, wait_until
-from jupyter_client.manager import start_new_kernel
+from kernels import new_kernel
 
 import holmes_eval as he
 from holmes_eval.cli.main import main
@@ -100,8 +100,7 @@ def test_killed(server, command, evaluate, stalls_after_five, out, name, status)
 
 def test_interrupted_cell(server, out, stalls_after_five):
     cell = f"he.evaluate('holmes-law', 'm', base_url={server.url!r}, split='sample', out={str(out)!r})"
-    manager, client = start_new_kernel()
-    try:
+    with new_kernel() as (manager, client):
         sent = client.execute(f"import holmes_eval as he; {cell}", stop_on_error=False)  # or the next may be dropped
         stalls_after_five()
         manager.interrupt_kernel()
@@ -116,9 +115,6 @@ def test_interrupted_cell(server, out, stalls_after_five):
         outputs = [nbformat.v4.output_from_msg(m) for m in shown if m["msg_type"] in ("display_data", "error")]
         assert len(server.requests) == 7
         assert [output.output_type for output in outputs] == ["display_data"]  # the progress bar
-    finally:
-        client.stop_channels()
-        manager.shutdown_kernel(now=True)
 
 
 @pytest.mark.parametrize("into", ["call", "attempt", "newline"])

@@ -1,10 +1,12 @@
 """Every notebook runs from top to bottom in a real kernel, with no key and no real data."""
 
+import os
 from pathlib import Path
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
+from kernels import run_notebook
+from nbformat.v4 import new_code_cell, new_notebook
 
 NBS = Path(__file__).parent.parent / "nbs"
 NOTEBOOKS = sorted(path for path in NBS.rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
@@ -16,5 +18,12 @@ def test_notebook(path, tmp_path, monkeypatch):
     monkeypatch.delenv("HOLMES_EVAL_DATA", raising=False)
     notebook = nbformat.read(path, as_version=4)
     assert len(notebook.cells[0].source.splitlines()) == 3, "the site drops all but the title and summary of this cell"
-    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": str(tmp_path)}}).execute()
+    run_notebook(notebook, tmp_path)
     assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs socket files")
+def test_kernels_need_no_port_that_another_test_could_take(tmp_path):
+    notebook = new_notebook(cells=[new_code_cell("print(get_ipython().kernel.parent.transport)")])
+    run_notebook(notebook, tmp_path)
+    assert notebook.cells[0].outputs[0].text == "ipc\n"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
+from kernels import run_notebook
 
 from holmes_eval.models.loopback import LoopbackServer
 
@@ -25,7 +25,7 @@ def test_a_named_model_enters_the_tables(name, tables, tmp_path, monkeypatch):
     with LoopbackServer(lambda body: "Answer: Uncertain") as server:
         chosen = {"MODELS": ["lab/doubter"], "JUDGES": ["j1", "j2"], "ENDPOINT": {"base_url": server.url}, "LIMIT": 2}
         settings.source += "".join(f"\n{key} = {json.dumps(value)}" for key, value in chosen.items())
-        NotebookClient(notebook, timeout=600, resources={"metadata": {"path": str(tmp_path)}}).execute()
+        run_notebook(notebook, tmp_path)
     [folder] = (tmp_path / "output").iterdir()
     assert folder.name.endswith("-sample")
     for table in tables:
