@@ -116,6 +116,32 @@ The pollution article, prescribing a fine, doesn't trigger. => !t:pollution
 It is the pollution article that prevails over the mooring article. => pollution>mooring
 Prevailing article: pollution | Overridden article: mooring | Source: [Rule 10] => pollution>mooring d:mooring
 All things considered, the mooring article does not apply. => !a:mooring
+There can be no doubt that berth misuse is present. => berth
+The elements of foul discharge set out in [Rule 2] are satisfied. => foul
+I don't think this amounts to foul discharge under [Rule 2]. => !foul
+I do not believe the pollution article is triggered. => !t:pollution
+If I read [Rule 10] correctly, the mooring article is displaced by the pollution article. => pollution>mooring
+The pollution article appears to be triggered. => t:pollution
+It may yet be overridden, but the pollution article is triggered. => t:pollution
+Pollution article: triggered, subject to any exception. => t:pollution
+Foul discharge is not established, because part of [Rule 2] is missing. => !foul
+The facts rule out foul discharge. => !foul
+Do not treat foul discharge as proven. => !foul
+Mooring and pollution conflict. [Rule 10] gives priority to the pollution article. => pollution>mooring
+Overridden article: mooring; Overriding article: pollution; Rule: [Rule 10] => d:mooring pollution>mooring
+Article: pollution | Defeated: No | Applicable: Yes => !d:pollution a:pollution
+applicable(pollution) = false  # defeated => !a:pollution d:pollution
+prevails(pollution, mooring) => pollution>mooring
+Conflict test for the mooring article: beaten by the pollution article. Result: FAIL => pollution>mooring
+Foul discharge? -> definition unmet [Rule 2] -> false => !foul
+The mooring article was triggered, but another article beat it. => t:mooring d:mooring
+So the mooring article applies. Wait, no, it was overridden. => d:mooring
+Both articles are triggered. [Rule 6] [Rule 7] => t:mooring t:pollution
+The pollution article outranks the others. [Rules 10, 11] =>
+Neither of these articles is triggered by a mere visit. [Rule 6] [Rule 7] =>
+The pollution article appears to be triggered, but let me look again. =>
+Any exceptions to the pollution article? No. =>
+The case lacks what it takes to set off the pollution article. =>
 Foul discharge is irrelevant here. =>
 Exceptions to the pollution article: none. =>
 Other than the pollution article, no article is triggered. =>
@@ -125,7 +151,7 @@ The pollution article would apply if foul discharge were present. =>
 To establish foul discharge, the water must be oily. =>
 We need to check if a declared emergency is present. =>
 Foul discharge must be present for the pollution article to apply. =>
-There is no doubt that berth misuse is present. =>
+I have no doubt that berth misuse is present. =>
 Either berth misuse or foul discharge is present. =>
 Rule 10 says that the pollution article prevails over the mooring article. =>
 The shelter basis is established by a declared emergency. [Rule 5] =>
@@ -144,6 +170,13 @@ def test_wordings(line):
     text, _, expected = line.rpartition(" =>")
     [step] = read_steps(text, EVERYTHING.rule_book)
     assert {"/".join(map(short, reading)) for reading in step.readings} == set(expected.split())
+
+
+def test_the_others_are_the_articles_that_the_reply_called_triggered():
+    book = EVERYTHING.rule_book
+    cited = [n for n, rule in enumerate(book.rules, start=1) if getattr(rule, "winner", "") == "Art_Navigation"]
+    reply = f"The mooring article is triggered.\nThe navigation article outranks the others. [Rules {str(cited)[1:-1]}]"
+    assert len(cited) > 1 and [short(c) for (c,) in read_steps(reply, book)[1].readings] == ["navigation>mooring"]
 
 
 PIECES = [" ".join(phrase) for phrase in _LEXICON] + [

@@ -97,6 +97,7 @@ def read_steps(reply: str, book: RuleBook) -> list[ReadStep]:
     ]
     story, read = _Story(_losers([one.reading[0] for step in said for one in step])), []
     for text, step, found in zip(texts, steps, said, strict=True):
+        found = [one for one in found if one.sense != "collective" or one.reading[0].over in story.triggered]
         lost_here = _losers([one.reading[0] for one in found])
         readings = [tuple(story.settled(claim, one.sense, step, lost_here) for claim in one.reading) for one in found]
         story.lost |= lost_here

@@ -136,10 +136,12 @@ def _subjects(step: TaggedStep, start: int, verb: int, earlier: list[Word]) -> t
         ):
             listed = "M"
         lead = _lead(step, end - len(listed))
+        if found[2] and word.tag == "V" and re.search(r"[.;][xP]{1,3}o$", before[: found.start()]):
+            return [step.words[end - 1]], True  # the test for it: overridden
         if "|" in listed and lead is not False or found[2] and not re.search(r"[.;:,&t]$", before[: found.start()]):
             return [], None
         return [word for word in step.words[end - len(listed) : end] if word.tag == "M"], lead
-    if found := re.search(r"M,?W$", before):
+    if found := re.search(r"M,?W$", before) or (step.tags[verb + 1] == "," and re.search("M,B$", before)):
         return [step.words[start - len(found[0])]], True
     return _unnamed_subjects(step, start, verb, earlier)
 
@@ -161,7 +163,7 @@ def _unnamed_subjects(step: TaggedStep, start: int, verb: int, earlier: list[Wor
         if sense != "present" and step.tags[verb + 1] in ".t;":
             return [_topic(step, start, sense)], True
     elif before[-1] in ",&Bk|" or not bare:
-        if earlier and (word.tag == "V" or step.tags[verb + 1] != "x") and re.search(r"[SVM][,;:&B|k]*$", before):
+        if earlier and (word.tag == "V" or step.tags[verb + 1] != "x") and re.search(r"[SVM]P?[,;:&B|k]*$", before):
             return earlier, before[-1] != "|" or None
         if (not bare or "x" not in re.split("[.;:]", before)[-1]) and before[-1] != "x" and step.tags[verb + 1] != "x":
             return [_topic(step, start, sense)], True
@@ -178,14 +180,18 @@ def _objects(step: TaggedStep, at: int, links: str = "") -> tuple[list[Word], in
 
 def _given(step: TaggedStep, start: int, verb: int) -> Iterator[Said]:
     objects, end = _objects(step, verb + 1, "n?o?")
+    triggers = step.words[verb].text.startswith(("trigger", "activat"))
     if pronoun := re.compile(r"P(?=[.;,tk]|ox?[.;,])").match(step.tags, verb + 1):  # meets the definition
-        objects, end = [_topic(step, start, "holds", True)] * (step.words[verb + 1].sense == "rule"), pronoun.end()
+        is_rule = triggers or step.words[verb + 1].sense == "rule"
+        objects, end = [_topic(step, start, "holds", True)] * is_rule, pronoun.end()
     denied = not _polarity(step.words[start : end if pronoun else step.tags.find("M", verb)])
     before = _clause(step, start)
-    if before.endswith("o") or ("n" in before and "t" not in step.tags[start:verb]):
+    if re.fullmatch(r"[^n]*nGw?[Px]x?|nPx", before):  # I do not think that this is…; none of these facts…
+        denied = not denied
+    elif step.words[start - 1].text == "to" or ("n" in before and "t" not in step.tags[start:verb]):
         return  # "in order to establish", "no gale establishes"
     if denied or "|" not in step.tags[verb:end]:
-        sense = "triggered" if step.words[verb].text.startswith(("trigger", "activat")) else step.words[verb].sense
+        sense = "triggered" if triggers else step.words[verb].sense
         yield from (_status(step, mention, sense or "holds", not denied, end) for mention in objects)
 
 # %% ../../nbs/source/metrics/18_step_claims.ipynb #9861ab22
@@ -208,9 +214,8 @@ def _overriding(step: TaggedStep, subjects: list[Word], affirmed: bool, start: i
     elif losers and (affirmed or not winners):
         sense = "applicable" if word.sense == "excluded" else "defeated"
         if sense == "defeated" or affirmed:
-            yield from (
-                _status(step, m, sense, affirmed == (sense == "defeated"), end) for m in losers if step.articles(m)
-            )
+            losers = [m for m in losers if step.articles(m) or word.text.endswith(" out") and sense == "applicable"]
+            yield from (_status(step, m, sense, affirmed == (sense == "defeated"), end) for m in losers)
     elif word.sense == "wins" and step.tags[verb + 1] not in "xo":
         yield from (Said(_wins_alone(step, names[0], affirmed), end) for names in winning if len(names) == 1)
 
@@ -280,8 +285,8 @@ def _predicates(step: TaggedStep) -> Iterator[Said]:
         elif (
             word.sense in ("defeated", "excluded")
             and word.tag == "V"
-            and after[0] == "M"
-            and re.fullmatch("G?n[xPS]*w?|x+", clause or found[0][0])
+            and re.match("M|P[.;,t]", after)
+            and re.fullmatch("(?:x?A?G|qw)?n[xPS]*w?|a?x+P?", clause or found[0][0])
         ):
             if affirmed or not clause:
                 yield from _overriding(step, [], affirmed and "n" not in clause, start, verb)
@@ -291,6 +296,21 @@ def _predicates(step: TaggedStep) -> Iterator[Said]:
                 yield from _overriding(step, subjects, affirmed == lead, start, verb)
             elif lead is not None:
                 yield from (_status(step, m, word.sense, affirmed == lead, verb + 1) for m in subjects)
+
+# %% ../../nbs/source/metrics/18_step_claims.ipynb #a2137b95
+def _collective(step: TaggedStep) -> Iterator[Said]:
+    rules, verbs = list(map(step.rule, step.cited)), [at for at, tag in enumerate(step.tags) if tag in "SVG"]
+    if len(rules) < 2 or len(verbs) != 1 or re.search("[ncrq?B]", step.tags) or not step.words[verbs[0]].affirmed:
+        return
+    before, word, after = step.words[: verbs[0]], step.words[verbs[0]], step.tags[verbs[0] + 1 :]
+    if word.sense in ("triggered", "applies") and all(isinstance(rule, Article) for rule in rules):
+        if before[-1].text in ("are", "articles") or step.tags[: verbs[0]].endswith(("At", "Pt")):
+            yield from (_status(step, Word("M", rules=(n,)), word.sense, True, verbs[0] + 1) for n in step.cited)
+    elif word.tag == "V" and word.sense != "loses" and re.match("o?[xP]", after):
+        subjects = step.articles(before[-1 - (before[-1].tag == "a")])
+        for rule in rules:
+            if isinstance(rule, Override) and subjects == [rule.winner]:
+                yield Said((Claim("prevails", rule.winner, rule.loser),), verbs[0] + 1, "collective")
 
 # %% ../../nbs/source/metrics/18_step_claims.ipynb #7c503d01
 _STRETCH = re.compile(r"(?:(?![,&]t|,W|&c|,kaS|,&[MP][aA]|[.;?B]).)+.?")
@@ -303,7 +323,11 @@ def _within(spans: list[tuple[int, int]]) -> set[int]:
 
 
 def _unasserted(step: TaggedStep) -> set[int]:
-    doubted = [found.span() for found in _STRETCH.finditer(step.tags) if "c" in found[0].split("q")[0]]
+    doubted = [
+        (found.start() + max(0, found[0].rfind("k", 0, doubt)), found.end())
+        for found in _STRETCH.finditer(step.tags)
+        if (doubt := found[0].split("q")[0].find("c")) >= 0
+    ]
     return _within(doubted + [found.span() for found in _REPORTED.finditer(step.tags)])
 
 
@@ -322,23 +346,34 @@ def _with_verdict(step: TaggedStep, stated: list[Said], asked: list[Said], at: i
     passed = step.words[at].affirmed
     if asked:
         return stated + [said if passed else _opposite(said) for said in asked if passed or len(asked) == 1]
-    if re.search(r"[.;:][^.;:MP]*x[^.;:MP]*\?\.?$|^[^M]*qx[^MP]*$", step.tags[max(0, at - _REACH) : at]):
+    before = step.tags[max(0, at - _REACH) : at]
+    if re.search(r"[.;:][^.;:MP]*x[^.;:MP]*\?\.?$|^[^M]*qx[^MP]*$", before):
         return stated  # it answers a question about a fact
+    if re.search(r"[xV]oM\?\.?$", before) or ("V" in before and not (stated or passed)):
+        return stated  # or one about an exception, in words that we could not read
     target = _status(step, _topic(step, at, "verdict", of_rule=True), "verdict", passed, at)
     names = {name for claim in target.reading for name in (claim.name, claim.over) if name}
     about = [said for said in stated if any(claim.name in names for claim in said.reading)] or stated * (not step.cited)
     if not about:
         return [*stated, target] if target.reading else stated
     bad_news = any(said.reading[0].affirmed == (said.reading[0].kind == "defeated") for said in about)
-    if passed or (bad_news and about[-1].end != at - 1) or about[-1].sense == "loses":
+    if passed or (bad_news and step.tags[about[-1].end : at] not in (":", "?", ".")) or about[-1].sense == "loses":
         return stated
     return [_opposite(said) if said is about[-1] else said for said in stated]
+
+
+def _not_taken_back(step: TaggedStep, read: list[Said]) -> list[Said]:
+    "What is said of a rule after a 'wait' replaces what was said of it before."
+    turn = max((at for at, word in enumerate(step.words) if word.sense == "correction"), default=0)
+    again = {said.reading[0].name for said in read if said.end > turn}
+    return [said for said in read if said.end > turn or said.reading[0].name not in again]
 
 
 def said_in(step: TaggedStep) -> list[Said]:
     "What a step asserts, in order."
     unasserted, questions = _unasserted(step), _within([found.span() for found in _ASKED.finditer(step.tags)])
     found = [said for said in (*_predicates(step), *_verbless(step), *_unmet(step)) if said.reading]
+    found = found or list(_collective(step))
     found = [said for said in found if said.end not in unasserted or _misquotes(step, said)]
     read: list[Said] = []
     done = 0
@@ -348,4 +383,4 @@ def said_in(step: TaggedStep) -> list[Said]:
         read += _with_verdict(step, stated, asked, at) if fresh or not read else []
         done = at
     read += [said for said in found if said.end > done and said.end not in questions]
-    return sorted(read, key=lambda said: said.end)
+    return sorted(_not_taken_back(step, read), key=lambda said: said.end)

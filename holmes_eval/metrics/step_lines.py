@@ -37,8 +37,10 @@ def split_steps(reply: str) -> list[str]:
     return ["\n".join(lines) for lines in steps]
 
 # %% ../../nbs/source/metrics/15_step_lines.ipynb #8ee85a72
+_LAID_DOWN = r"(?:set out|set forth|laid down|defined|described|listed|specified|stated|required) (?:in|by|under)"
 _SOURCE = re.compile(
-    r"(?:, )?\b(?:within the meaning of|for (?:the )?purposes of|as (?:set out|defined|stated|required) (?:in|by))"
+    r"(?:, )?\b(?:within the meaning of|in the sense of|for (?:the )?purposes of|in (?:line|accordance) with|via"
+    rf"|by virtue of|citing|as {_LAID_DOWN}|(?<!\bis )(?<!\bare )(?<!ns )(?<!ts ){_LAID_DOWN}(?= \S+ \S+ (?:is|are)\b))"
     r" \[?rule \d+\b\]?(?:,(?= (?:is|are|has|have|does|do)\b))?",
     re.I,
 )
@@ -48,7 +50,7 @@ _NOUN_BEFORE = re.compile(
 _AUTHORITY = re.compile(
     r"(?<!falls )(?<!fall )(?<!comes )\b(?:under|from|within|per|pursuant to|according to) rule \d+\b(?!['’])"
     r"|(?<=\w )in rule \d+(?= (?:is|are|has|have|does)\b)|(?<=article )by rule \d+"
-    r"|\b(?:see(?: also)?|cf\.?|ref\.?|source:) rule \d+(?=[.;)]|$)|[,;] rule \d+\.?$",
+    r"|\b(?:see(?: also)?|cf\.?|ref\.?|source:) (?:rule \d+| )(?=[.;)]|$)|[,;] rule \d+\.?$",
     re.I,
 )
 _NOUN_AFTER = re.compile(r" (?:is|are|does|applies|cannot)\b")

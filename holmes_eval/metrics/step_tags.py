@@ -7,6 +7,7 @@ __all__ = ['tagged']
 
 # %% ../../nbs/source/metrics/17_step_tags.ipynb #28c1ad24
 import re
+from collections.abc import Callable
 
 from ..logic.rule_books import RuleBook
 from .step_words import Word, loosely_named, phrases, tags
@@ -14,6 +15,10 @@ from .step_words import Word, loosely_named, phrases, tags
 # %% ../../nbs/source/metrics/17_step_tags.ipynb #ccdbad40
 _TIDYING = [
     (r"(?<=[MR])(\([^()]{0,40}\))(?=[aAnSVG:])", ""),  # an aside before the verb
+    (r"(e)(?=.{0,200}[Bz])", "c"),  # it seems to be met, but…
+    (r"(e)", "A"),
+    (r"(?<=c)(B)(?=[aASV])", ""),  # may yet be
+    (r"(?<=[MSVGn])([ob])(?=[.;,kt])", ""),  # what a citation left behind
     (r"(?<=x)(\((?:n?S|n)\))", ""),  # a permit (no)
     (r"(?<=M)(\()(?=[aAn]*[SV]\))", ":"),  # berth misuse (not met)
     (r"([()])", ";"),
@@ -23,6 +28,7 @@ _TIDYING = [
     (r"(?<=[MPaAn])(z)(?=[aAnSVG])", ""),  # is actually met
     (r"(z)", "."),
     (r"(?<=M)(R)|(?<!x)(Ro)(?=M)|(?<=[Pw])(R)|(?<=:)(:+)", ""),  # its conditions; those of it
+    (r"(?<=[.;])([xR]{1,2})(?=M:[aAn]*[SV][.;,:k])", ""),  # a label before a name
     (r"(?<=PaM)(w)(?=[aAn]*V)", ""),  # it is this article that prevails
     (r"(?<=M:)(x{1,3}:)(?=n?[SV])|(?<=Vo)(:)(?=M)|(:)(?=\.)", ""),  # a table's other cells
     (r"(?<=M)(&x{1,3}ox)(?=An?S)", ""),  # and its consequence of a fine
@@ -31,7 +37,7 @@ _TIDYING = [
     (r"(?<=[t,&]n)(a)(?=M[.;,])", ""),  # and neither is it
     (r"(?<=[.;])(R)(?=n?[SV]:M)", ""),  # articles triggered: ...
     (r"(?<=M)(,[Akx]x{1,4},)(?=[aASV])|(?<=V)(oM)(?=bM)", ""),  # , being stricter,; displaced under Rule 7 by
-    (r"(?<=P)(a)(?=n?M(?:[.;,k]|b\.))", "G"),  # this is an emergency
+    (r"(?<=[PW])(a)(?=n?M(?:[.;,kt]|b\.))", "G"),  # this is an emergency
     (r"(?<=Ma)(P)(?=n?S)", ""),  # has its conditions met
     (r"(?<=M,)(k)(?=[SV],)", "B"),
 ]
@@ -52,22 +58,38 @@ def _in_context(word: Word, before: Word, after: Word) -> Word:
         return word._replace(tag="x")
     if word.text in ("over", "above") and before.tag == after.tag == "M":
         return Word("V", word.text, "wins")
-    if word.text in ("trigger", "triggers") and before.tag in "Mn" and after.tag == ".":
+    if word.text in ("trigger", "triggers", "activate", "activates") and before.tag in "MPna" and after.tag in ".,;kt":
+        return Word("S", word.text, "triggered")
+    if word.text in ("trigger", "triggers") and before.tag in "Mn" and after.text in ("per", "under"):
         return Word("S", word.text, "triggered")
     if word.tag == "S" and word.affirmed and before.tag in "aA" and after.text == "not":  # is found not to be met
         return word._replace(tag="A")
     if word.text == "there" and before.tag not in "aAn":
         return word._replace(tag="x")
+    if word.text in ("obtain", "qualify", "qualifies", "fit", "fits") and before.tag in "MRn" and after.tag in ".,;kt":
+        return Word("S", word.text, "holds")
     if word.text == "is there" and before.tag == "M":
         return Word("S", word.text, "present")
     if word.text in ("stands", "holds") and after.tag in ("S", "V"):  # stands defeated; holds true
         return word._replace(tag="a")
     if word.text in ("remain", "remains", "is left") and before.tag in "MPW" and after.tag in ".;,":
         return Word("S", word.text, "applicable")
-    if word.text in ("has", "have", "had") and after.tag == "M":
+    if word.text in ("has", "have", "had", "call") and after.tag == "M":
         return Word("G", word.text, "holds")
-    if word.text == "as" and before.tag == "M" and after.sense == "applicable":
-        return word._replace(tag="a")
+    if word.text in ("as", "to") and before.tag in "MP" and (after.tag in "Sn" or after.text == "be"):
+        return word._replace(tag="a")  # I regard it as met
+    if word.text == "to" and after.tag in "SV" and before.text in ("is", "are", "not", "held", "found"):
+        return word._replace(tag="A")
+    if word.text in ("held", "found") and after.text in ("to", "not"):
+        return word._replace(tag="A")
+    if word.text in ("treat", "regard", "deem", "consider", "mark", "record") and before.tag == "n":
+        return word._replace(tag="w")
+    if word.text in ("ok", "out") and before.tag in "MaR" and after.tag in ".,k":
+        return Word("S", word.text, "holds") if word.text == "ok" else Word("S", word.text, "applicable", False)
+    if word.text in ("prevailing", "winning") and after.tag == ":":
+        return word._replace(tag="F")
+    if word.text.startswith("subject to") and before.tag in ",S":  # triggered, subject to any exception
+        return word._replace(tag="x")
     if word.text == "no" and before.tag in ".?:t" and after.tag in ".,;:()k":
         return Word("S", "no", "verdict", affirmed=False)
     if word.text == "none" and before.tag == ":" and after.tag == ".":
@@ -81,16 +103,49 @@ def _in_context(word: Word, before: Word, after: Word) -> Word:
     return word._replace(tag="P", sense="rule") if word.tag == "P" and after.tag == "R" else word
 
 # %% ../../nbs/source/metrics/17_step_tags.ipynb #ccd7d750
+def _rewritten(words: list[Word], pattern: str, rewrite: Callable[[list[Word]], list[Word]]) -> list[Word]:
+    for found in reversed(list(re.finditer(pattern, tags(words)))):
+        words[found.start() : found.end()] = rewrite(words[found.start() : found.end()])
+    return words
+
+
+def _subject_first(words: list[Word]) -> list[Word]:
+    subject, *others = (word for word in words if word.tag == "M")
+    return [subject, *words[: tags(words).index("(")], *others]
+
+
+def _winner_first(words: list[Word]) -> list[Word]:
+    winner, *loser = (word for word in words if word.tag == "M")
+    return [Word("t"), winner, Word("V", "wins", "wins"), *([Word("o", "over"), *loser] if loser else [])]
+
+
+def _with_its_value(words: list[Word]) -> list[Word]:
+    status, _, value = words
+    if value.sense != "verdict" or status.sense == "verdict":
+        return words
+    return [status] if value.affirmed else [Word("n"), status]
+
+
+def _named_once(words: list[Word]) -> list[Word]:
+    name, _, number = words
+    return [name] if number.text.startswith("rule ") and number.rules[0] in name.rules + name.near else words
+
+
+def _in_usual_order(words: list[Word]) -> list[Word]:
+    words = _rewritten(words, r"(?<![nco])(?<!n[aA])F[a:]?M(?:,?[oV]M)?(?=[.;,k])", _winner_first)
+    words = _rewritten(words, r"(?<=[.;])[SV]:S(?=[.;,])", _with_its_value)
+    return [word._replace(tag="x") if word.tag == "F" else word for word in _rewritten(words, "MoM", _named_once)]
+
+# %% ../../nbs/source/metrics/17_step_tags.ipynb #b13951ab
 def _with_short_answers(words: list[Word]) -> list[Word]:
     "With 'it does' and 'they are not' as yes and no."
-    for found in reversed(list(re.finditer(r"(?:(?<=[.?:;t])|(?<=[xA]Gw))P[aA]n?(?=[.;,kt])", tags(words)))):
-        words[found.start() : found.end()] = [Word("."), Word("S", "", "verdict", "n" not in found[0]), Word(".")]
-    return words
+    answer = r"(?:(?<=[.?:;t])|(?<=[xA]Gw))P[aA]n?(?=[.;,kt])"
+    return _rewritten(words, answer, lambda said: [Word("."), Word("S", "", "verdict", len(said) == 2), Word(".")])
 
 
 def _without_bullet(words: list[Word]) -> list[Word]:
     "A cross or a FAIL before a sentence that is itself bad news only repeats it."
-    if not (found := re.match(r"\.S([^.;]*?[SVG]n?)", tags(words))) or words[1].sense != "verdict":
+    if not (found := re.match(r"\.S([^.;]*?[SVG]n?|nM)", tags(words))) or words[1].sense != "verdict":
         return words
     bad_news = any(word.tag in ("n", "V") or not word.affirmed for word in words[2 : found.end()])
     return [words[0], *words[2:]] if bad_news and not words[1].affirmed else words
@@ -101,8 +156,9 @@ def tagged(text: str, book: RuleBook, cited: int | None = None) -> list[Word]:
     words = _without_bullet([Word("."), *(word for word in phrases(text, book) if word.tag), Word(".")])
     words[1:-1] = [word for word in map(_in_context, words[1:-1], words, words[2:]) if word.tag]
     words = list(loosely_named(words, book, cited)) if cited else words
-    line = tags(words)
+    line = tags(words := _rewritten(words, r"(?<=[.;:,t&])n?(?:S\(M|V\(M(?:,M)?)\)", _subject_first))
     for pattern, tag in _TIDIERS:
         if pattern.search(line):
             line = tags(words := _retagged(words, pattern, tag))
-    return _with_short_answers([word._replace(tag="P", sense="rule") if word.tag == "R" else word for word in words])
+    words = [word._replace(tag="P", sense="rule") if word.tag == "R" else word for word in words]
+    return _with_short_answers(_in_usual_order(words))
