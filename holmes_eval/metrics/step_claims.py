@@ -249,8 +249,9 @@ def _listed(step: TaggedStep, start: int, verb: int) -> list[Said]:
 
 def _verbless(step: TaggedStep) -> Iterator[Said]:
     for found in re.finditer(r"(?<=[.;:,&Bktox])n(M(?:\|M)*)(?=[.;,t&Bk])|t,?(M)(?=[.;])", step.tags):
+        contrast = step.words[found.start()].text == "not" and step.tags[found.start() - 1] != "t"  # this, not that
         for mention in step.words[found.start() : found.end()]:
-            if mention.tag == "M" and mention.sense != "quotation" and step.words[found.start()].text != "not":
+            if mention.tag == "M" and mention.sense != "quotation" and not contrast:
                 yield _status(step, mention, "holds", bool(found[2]), found.end())
 
 
@@ -279,7 +280,7 @@ def _predicates(step: TaggedStep) -> Iterator[Said]:
         if listed := _listed(step, start, verb):
             yield from listed
         elif word.tag == "G" or (
-            word.tag == "S" and re.match("n?M", after) and word.text.endswith(("ed", "met", "found", "set off"))
+            word.tag == "S" and re.match("n?M|no", after) and word.text.endswith(("ed", "met", "found", "set off"))
         ):
             yield from _given(step, start, verb)
         elif (
@@ -315,7 +316,7 @@ def _collective(step: TaggedStep) -> Iterator[Said]:
 # %% ../../nbs/source/metrics/18_step_claims.ipynb #7c503d01
 _STRETCH = re.compile(r"(?:(?![,&]t|,W|&c|,kaS|,&[MP][aA]|[.;?B]).)+.?")
 _REPORTED = re.compile(r"r(?:(?!,[&kW]|[.;:?Btk]).)*")
-_ASKED = re.compile(r"q:?[^.;:,?Bt]*|(?<=[.;:?])[^.;:?]*(?=\?)")
+_ASKED = re.compile(r"q(?!&):?[^.;:,?Bt]*|(?<=[.;:?])[^.;:?]*(?=\?)")
 
 
 def _within(spans: list[tuple[int, int]]) -> set[int]:

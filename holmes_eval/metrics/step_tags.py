@@ -38,7 +38,7 @@ _TIDYING = [
     (r"(?<=[.;])(R)(?=n?[SV]:M)", ""),  # articles triggered: ...
     (r"(?<=M)(,[Akx]x{1,4},)(?=[aASV])|(?<=V)(oM)(?=bM)", ""),  # , being stricter,; displaced under Rule 7 by
     (r"(?<=[PW])(a)(?=n?M(?:[.;,kt]|b\.))", "G"),  # this is an emergency
-    (r"(?<=Ma)(P)(?=n?S)", ""),  # has its conditions met
+    (r"(?:(?<=Ma)|(?<=MaA))(P)(?=n?S)", ""),  # has its conditions met
     (r"(?<=M,)(k)(?=[SV],)", "B"),
 ]
 _TIDIERS = [(re.compile(pattern), tag) for pattern, tag in _TIDYING]
@@ -64,7 +64,9 @@ def _in_context(word: Word, before: Word, after: Word) -> Word:
         return Word("S", word.text, "triggered")
     if word.tag == "S" and word.affirmed and before.tag in "aA" and after.text == "not":  # is found not to be met
         return word._replace(tag="A")
-    if word.text == "there" and before.tag not in "aAn":
+    if word.text in ("first", "second") and before.tag in ";:,&t" and after.tag in "aV":
+        return Word("P", "former" if word.text == "first" else "latter")
+    if word.text == "there" and before.tag not in "aAn" and (before.tag, after.tag) != ("R", "."):
         return word._replace(tag="x")
     if word.text in ("obtain", "qualify", "qualifies", "fit", "fits") and before.tag in "MRn" and after.tag in ".,;kt":
         return Word("S", word.text, "holds")
@@ -74,7 +76,7 @@ def _in_context(word: Word, before: Word, after: Word) -> Word:
         return word._replace(tag="a")
     if word.text in ("remain", "remains", "is left") and before.tag in "MPW" and after.tag in ".;,":
         return Word("S", word.text, "applicable")
-    if word.text in ("has", "have", "had", "call") and after.tag == "M":
+    if word.text in ("has", "have", "had", "call", "claim") and after.tag == "M":
         return Word("G", word.text, "holds")
     if word.text in ("as", "to") and before.tag in "MP" and (after.tag in "Sn" or after.text == "be"):
         return word._replace(tag="a")  # I regard it as met
@@ -91,6 +93,8 @@ def _in_context(word: Word, before: Word, after: Word) -> Word:
     if word.text.startswith("subject to") and before.tag in ",S":  # triggered, subject to any exception
         return word._replace(tag="x")
     if word.text == "no" and before.tag in ".?:t" and after.tag in ".,;:()k":
+        return Word("S", "no", "verdict", affirmed=False)
+    if word.text == "no" and before.text == "is" and after.tag in ".,;o":  # that is a no
         return Word("S", "no", "verdict", affirmed=False)
     if word.text == "none" and before.tag == ":" and after.tag == ".":
         return Word("S", "none", "present", affirmed=False)

@@ -16,6 +16,7 @@ from ..logic.claims import spoken
 from ..logic.rule_books import Article, Concept, Rule, RuleBook
 
 # %% ../../nbs/source/metrics/16_step_words.ipynb #eb4abb71
+_ASKS = r"(?:requires?|demands?|needs?|asks? for|calls? for)"
 _REPHRASINGS = [
     (r" to be\b(?:(?<=not to be)|(?<= is to be)|(?<= are to be))", " be"),
     (r" art\.(?= [a-z])", " article"),
@@ -23,7 +24,9 @@ _REPHRASINGS = [
     (r" -+ ", ":"),
     (r" (?:#|//) (?=[a-z])", "; "),  # a programmer's comment
     (r"\b(?:r|article |rule ?#|§ ?)(\d+)\b", r"rule \1"),
-    (r"what ([\w ]{3,60}?) (?:requires|demands|needs|asks for|calls for)\b", r"\1"),
+    (rf"(?:have|has|got) (?:everything|all|what) (?:it|its conditions) {_ASKS}(?: to \w+)?", "meet conditions"),
+    (r"tick(?:s|ed)? (?:all )?(?:of )?its boxes", "meet conditions"),
+    (rf"what ([\w ]{{3,60}}?) {_ASKS}\b", r"\1"),
     (r"what (?:rule \d+|it) (?:calls|terms|defines as|describes as) ", ""),
     (r"(?:if|unless) i(?: am|['’]m| have)? (?:mis|read|underst)[^,.]{0,40},", ","),  # a courtesy, not a condition
     (r"(?:there (?:is|can be) no (?:doubt|question)|it (?:is|seems) (?:safe|fair|reasonable) to \w+) that", "that"),
@@ -82,10 +85,10 @@ _STATUSES = {
         substantiated, verified, succeeds, succeed, matched, -fails, -failed, -falls short, -fall short, affirmed,
         fulfiled, instantiated, realized, ticked, ticked off, accounted for, borne out, in order, -unfounded, -invalid,
         -impossible, -disproved, -refuted, -negatived, -breaks down, -falls through""",
-    "present": """present, there, documented, evident, exists, exist, occurs, occur, occurred, took place, take place,
-        taken place, happen~, complete, completed, found, shown, stated, indicated, supported, demonstrated, confirmed,
-        evidenced, committed, made, observed, detected, identified, -wanting, -absent, -missing, -lacking, -incomplete,
-        -nonexistent""",
+    "present": """present, there, documented, evident, apparent, manifest, exists, exist, occurs, occur, occurred,
+        took place, take place, taken place, happen~, complete, completed, found, shown, stated, indicated, supported,
+        demonstrated, confirmed, evidenced, committed, made, observed, detected, identified, -wanting, -absent,
+        -missing, -lacking, -incomplete, -nonexistent""",
     "triggered": """triggered, engaged, activated, active, invoked, fires, fire, fired, implicated, in play, into play,
         into operation, in operation, operational, in motion, on point, kicks in, kick in, on table, into effect,
         into force, at issue, live, enlivened, attracted, set off, covers this, cover this, covers case, cover case,
@@ -146,10 +149,10 @@ _GIVING = """establish~, constitute~, amount~ to, trigger~, satisfy~, meet~, ful
     evidences, exhibit~, represent~, justify~, warrants, add~ up to, make~ for, point~ to, arrive~ at, supply~,
     generate~, instantiate~, involve~, trip~, conform~ to, rise~ to level of, tick~ boxes for, tick~ boxes of,
     tick~ every box for, check~ boxes for, check~ every box for, line~ up with, correspond~ to, square~ with, map~ onto,
-    got, dealing with, characterized as, described as, bring~ about, switch~ on, put~ in play, belong~ to, make~ this,
-    makes it, believe, think, persuaded, convinced, confident, accept, accepts, -lie~ beyond, -fall~ beyond, -lacks,
-    -lack, -prevent~, -we do not have, -fall~ outside, -fall~ short of, -fell short of, -stop~ short of, -lie outside,
-    -lies outside, -insufficient for"""
+    got, dealing with, characterized as, characterized as one of, call this, described as, bring~ about, switch~ on,
+    put~ in play, belong~ to, make~ this, makes it, believe, think, persuaded, convinced, confident, accept, accepts,
+    -lie~ beyond, -fall~ beyond, -lacks, -lack, -prevent~, -we do not have, -fall~ outside, -fall~ short of,
+    -fell short of, -stop~ short of, -lie outside, -lies outside, -insufficient for"""
 
 # %% ../../nbs/source/metrics/16_step_words.ipynb #1d94b87f
 _GLUE = {
@@ -217,7 +220,7 @@ _GLUE = {
         additionally, moreover, furthermore, definitional, defining, statutory, turning to, moving on to,
         determine that, trigger check, priority check, after conflict resolution, after conflicts, in end,
         all things considered, when all is said, really, quite, truly, full, fairly, squarely, firmly, safely,
-        reasonably, in full, at this stage, at this point, of course, okay""",
+        reasonably, in full, at this stage, at this point, of course, leads me to, leads us to, okay""",
 }
 
 # %% ../../nbs/source/metrics/16_step_words.ipynb #9fe9c9a6
