@@ -122,7 +122,7 @@ def _lead(step: TaggedStep, at: int) -> bool | None:
     clause = _clause(step, at)
     if re.search(r"n.*[xM]|(?<!n)[ob]$|V$|o[SG]w?$", clause):
         return None
-    return _polarity(step.words[at - len(clause) : at])
+    return _polarity([word for word in step.words[at - len(clause) : at] if word.sense != "verdict" or "w" in clause])
 
 # %% ../../nbs/source/metrics/18_step_claims.ipynb #19a107f1
 def _subjects(step: TaggedStep, start: int, verb: int, earlier: list[Word]) -> tuple[list[Word], bool | None]:
@@ -151,7 +151,7 @@ def _unnamed_subjects(step: TaggedStep, start: int, verb: int, earlier: list[Wor
     sense, pronoun = word.sense if word.tag == "S" else "defeated", step.words[start - 1]
     if sense in ("holds", "verdict") and re.match("[.,;]?B", step.tags[verb + 1 : verb + 3]):
         return [], None  # "that is met, but…" may be about one condition of several
-    if sense == "verdict" and before.endswith("x:"):
+    if (sense == "verdict" and before.endswith("x:")) or word.text == "none":
         return [], None
     if pronoun.text in ("former", "latter"):
         named = [word for word in step.words[start - len(before) : start] if word.tag == "M"]
@@ -186,7 +186,7 @@ def _given(step: TaggedStep, start: int, verb: int) -> Iterator[Said]:
         objects, end = [_topic(step, start, "holds", True)] * is_rule, pronoun.end()
     denied = not _polarity(step.words[start : end if pronoun else step.tags.find("M", verb)])
     before = _clause(step, start)
-    if re.fullmatch(r"[^n]*nGw?[Px]x?|nPx", before):  # I do not think that this is…; none of these facts…
+    if re.fullmatch(r"[^n]*n[Gw]w?[Px]x?|nA?Px", before):  # I do not think that this is…; none of these facts…
         denied = not denied
     elif step.words[start - 1].text == "to" or ("n" in before and "t" not in step.tags[start:verb]):
         return  # "in order to establish", "no gale establishes"
@@ -201,7 +201,7 @@ def _overriding(step: TaggedStep, subjects: list[Word], affirmed: bool, start: i
         others = {m for m in step.words[max(0, start - _REACH) : start] if step.articles(m) and m not in subjects}
         objects, end = ([*others], pronoun.end()) if len(others) == 1 else (objects, end)
     passive = step.tags[verb + 1] == "b" or (not objects and bool(re.search(r"e[dn]\b|^set aside", word.text)))
-    affirmed ^= "n" in step.tags[verb + 1 : verb + 3] and bool(objects)
+    affirmed ^= step.tags.startswith("bn", verb + 1) or ("n" in step.tags[verb + 1 : verb + 3] and bool(objects))
     winners, losers = (
         (objects, subjects) if word.sense == "loses" or (passive and word.sense != "wins") else (subjects, objects)
     )
@@ -216,7 +216,7 @@ def _overriding(step: TaggedStep, subjects: list[Word], affirmed: bool, start: i
         if sense == "defeated" or affirmed:
             losers = [m for m in losers if step.articles(m) or word.text.endswith(" out") and sense == "applicable"]
             yield from (_status(step, m, sense, affirmed == (sense == "defeated"), end) for m in losers)
-    elif word.sense == "wins" and step.tags[verb + 1] not in "xo":
+    elif word.sense == "wins" and step.tags[verb + 1] not in "xoP":
         yield from (Said(_wins_alone(step, names[0], affirmed), end) for names in winning if len(names) == 1)
 
 
@@ -329,7 +329,8 @@ def _unasserted(step: TaggedStep) -> set[int]:
         for found in _STRETCH.finditer(step.tags)
         if (doubt := found[0].split("q")[0].find("c")) >= 0
     ]
-    return _within(doubted + [found.span() for found in _REPORTED.finditer(step.tags)])
+    supposed = [(at, len(step.tags)) for at, word in enumerate(step.words[:_REACH]) if word.text == "suppose"]
+    return _within(doubted + supposed[:1] + [found.span() for found in _REPORTED.finditer(step.tags)])
 
 
 def _misquotes(step: TaggedStep, said: Said) -> bool:
@@ -339,35 +340,44 @@ def _misquotes(step: TaggedStep, said: Said) -> bool:
     return any(said.reading == (Claim("prevails", rule.loser, rule.winner),) for rule in cited) and plain
 
 # %% ../../nbs/source/metrics/18_step_claims.ipynb #b933acc7
+_UNREAD_QUESTION = re.compile(r"[xSVGcn][^.;:,?]*\?[^?]*$|^[^M]*qx[^MP]*$|\.c:")
+
+
 def _opposite(said: Said) -> Said:
     return said._replace(reading=tuple(claim.but(not claim.affirmed) for claim in said.reading))
 
 
 def _with_verdict(step: TaggedStep, stated: list[Said], asked: list[Said], at: int) -> list[Said]:
     passed = step.words[at].affirmed
-    if asked:
-        return stated + [said if passed else _opposite(said) for said in asked if passed or len(asked) == 1]
     before = step.tags[max(0, at - _REACH) : at]
-    if re.search(r"[.;:][^.;:MP]*x[^.;:MP]*\?\.?$|^[^M]*qx[^MP]*$", before):
-        return stated  # it answers a question about a fact
-    if re.search(r"[xV]oM\?\.?$", before) or ("V" in before and not (stated or passed)):
-        return stated  # or one about an exception, in words that we could not read
+    if asked:
+        unclear = re.search(r"(?:[.;:,&][aA]xx|\.n)[^.;:?]*\?|,x\?", before) or re.search(
+            "[SV]", step.tags[asked[-1].end : at]
+        )
+        answered = [said if passed else _opposite(said) for said in asked if passed or len(asked) == 1]
+        return stated if unclear else stated + answered
+    if _UNREAD_QUESTION.search(before) or ("V" in before and not (stated or passed)):
+        return stated  # it answers a question about a fact, or one in words that we could not read
+    if "c" in before.split("q")[0] and step.words[at].text in ("", "yes", "no"):
+        return stated  # or a supposition
     target = _status(step, _topic(step, at, "verdict", of_rule=True), "verdict", passed, at)
     names = {name for claim in target.reading for name in (claim.name, claim.over) if name}
     about = [said for said in stated if any(claim.name in names for claim in said.reading)] or stated * (not step.cited)
     if not about:
         return [*stated, target] if target.reading else stated
     bad_news = any(said.reading[0].affirmed == (said.reading[0].kind == "defeated") for said in about)
-    if passed or (bad_news and step.tags[about[-1].end : at] not in (":", "?", ".")) or about[-1].sense == "loses":
+    if passed or bad_news or about[-1].sense == "loses":
         return stated
+    if re.search("[SV]", step.tags[about[-1].end : at]):  # it may be to this later predicate, or to the claim
+        return [said for said in stated if said is not about[-1]]
     return [_opposite(said) if said is about[-1] else said for said in stated]
 
 
 def _not_taken_back(step: TaggedStep, read: list[Said]) -> list[Said]:
-    "What is said of a rule after a 'wait' replaces what was said of it before."
-    turn = max((at for at, word in enumerate(step.words) if word.sense == "correction"), default=0)
-    again = {said.reading[0].name for said in read if said.end > turn}
-    return [said for said in read if said.end > turn or said.reading[0].name not in again]
+    "A 'wait', a 'that is wrong' or an 'it is not' may take back anything that comes before it in the step."
+    turns = [at for at, word in enumerate(step.words) if word.sense == "correction"]
+    turns += [found.start() for found in re.finditer(r"P[aA]n(?:\.|cP)", step.tags)]
+    return [said for said in read if said.end > max(turns, default=0)]
 
 
 def said_in(step: TaggedStep) -> list[Said]:

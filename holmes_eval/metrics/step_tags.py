@@ -15,6 +15,7 @@ from .step_words import Word, loosely_named, phrases, tags
 # %% ../../nbs/source/metrics/17_step_tags.ipynb #ccdbad40
 _TIDYING = [
     (r"(?<=[MR])(\([^()]{0,40}\))(?=[aAnSVG:])", ""),  # an aside before the verb
+    (r"(?<=[Vo])(S)(?=M)", ""),  # defeats the triggered article
     (r"(e)(?=.{0,200}[Bz])", "c"),  # it seems to be met, but…
     (r"(e)", "A"),
     (r"(?<=c)(B)(?=[aASV])", ""),  # may yet be
@@ -26,11 +27,12 @@ _TIDYING = [
     (r"(?<!x)(h)(?=M)", ""),  # liability under it
     (r"(h)", "x"),
     (r"(?<=[MPaAn])(z)(?=[aAnSVG])", ""),  # is actually met
+    (r"(?<=z)(,?[nS])(?=[.,:])", ""),  # wait, no
     (r"(z)", "."),
     (r"(?<=M)(R)|(?<!x)(Ro)(?=M)|(?<=[Pw])(R)|(?<=:)(:+)", ""),  # its conditions; those of it
     (r"(?<=[.;])([xR]{1,2})(?=M:[aAn]*[SV][.;,:k])", ""),  # a label before a name
     (r"(?<=PaM)(w)(?=[aAn]*V)", ""),  # it is this article that prevails
-    (r"(?<=M:)(x{1,3}:)(?=n?[SV])|(?<=Vo)(:)(?=M)|(:)(?=\.)", ""),  # a table's other cells
+    (r"(?<=M:)(x{1,3}:)(?=n?[SV])|(?<=V[ob])(:)(?=[Mn])|(:)(?=\.)", ""),  # a table's other cells
     (r"(?<=M)(&x{1,3}ox)(?=An?S)", ""),  # and its consequence of a fine
     (r"(?<=[aA])(k)(?=[VS])|(?<=[aA]n)(k)(?=[VS])|(?<=[aA])(B)(?=[nSV])|(?<=n)(B)(?=[SV])", ""),  # acts as; not yet
     (r"(?<![xSGnrq])(w)(?=[aASG])", "P"),
@@ -88,6 +90,8 @@ def _in_context(word: Word, before: Word, after: Word) -> Word:
         return word._replace(tag="w")
     if word.text in ("ok", "out") and before.tag in "MaR" and after.tag in ".,k":
         return Word("S", word.text, "holds") if word.text == "ok" else Word("S", word.text, "applicable", False)
+    if word.text == "claim" and after.tag == ":":
+        return word._replace(tag="c")
     if word.text in ("prevailing", "winning") and after.tag == ":":
         return word._replace(tag="F")
     if word.text.startswith("subject to") and before.tag in ",S":  # triggered, subject to any exception
@@ -124,10 +128,12 @@ def _winner_first(words: list[Word]) -> list[Word]:
 
 
 def _with_its_value(words: list[Word]) -> list[Word]:
-    status, _, value = words
-    if value.sense != "verdict" or status.sense == "verdict":
+    *label, _, value = words
+    if not any(word.tag in "SV" and word.sense != "verdict" for word in label):
         return words
-    return [status] if value.affirmed else [Word("n"), status]
+    if value.sense == "verdict" and re.fullmatch("P?[SV]", tags(label)):
+        return label if value.affirmed else [*label[:-1], Word("n"), label[-1]]
+    return [Word(".")] if value.tag == "x" or value.text in ("none", "no") else words  # missing elements: none
 
 
 def _named_once(words: list[Word]) -> list[Word]:
@@ -137,7 +143,7 @@ def _named_once(words: list[Word]) -> list[Word]:
 
 def _in_usual_order(words: list[Word]) -> list[Word]:
     words = _rewritten(words, r"(?<![nco])(?<!n[aA])F[a:]?M(?:,?[oV]M)?(?=[.;,k])", _winner_first)
-    words = _rewritten(words, r"(?<=[.;])[SV]:S(?=[.;,])", _with_its_value)
+    words = _rewritten(words, r"(?<=[.;,])[xPSVb]{1,4}:[Sx](?=[.;,])", _with_its_value)
     return [word._replace(tag="x") if word.tag == "F" else word for word in _rewritten(words, "MoM", _named_once)]
 
 # %% ../../nbs/source/metrics/17_step_tags.ipynb #b13951ab
