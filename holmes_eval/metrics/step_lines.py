@@ -53,13 +53,14 @@ _AUTHORITY = re.compile(
     r"|\b(?:see(?: also)?|cf\.?|ref\.?|source:) (?:rule \d+| )(?=[.;)]|$)|[,;] rule \d+\.?$",
     re.I,
 )
+_CLAUSE_START = re.compile(r"(?:^|\b(?:that|since|because|so|but))\s*$", re.I)
 _NOUN_AFTER = re.compile(r" (?:is|are|does|applies|cannot)\b")
 
 
 def _uncited(mark: re.Match[str]) -> str:
     "A citation's words where the sentence needs them, as in 'this triggers [Rule 3]'; else a space."
     before = mark.string[max(0, mark.start() - 12) : mark.start()]
-    opens = not before.strip() and _NOUN_AFTER.match(mark.string, mark.end())
+    opens = _CLAUSE_START.search(before) and _NOUN_AFTER.match(mark.string, mark.end())
     return mark[0][1:-1] if opens or _NOUN_BEFORE.search(before) else " "
 
 

@@ -40,7 +40,7 @@ _TIDYING = [
     (r"(?<=[.;])(R)(?=n?[SV]:M)", ""),  # articles triggered: ...
     (r"(?<=M)(,[Akx]x{1,4},)(?=[aASV])|(?<=V)(oM)(?=bM)", ""),  # , being stricter,; displaced under Rule 7 by
     (r"(?<=[PW])(a)(?=n?M(?:[.;,kt]|b\.))", "G"),  # this is an emergency
-    (r"(?:(?<=Ma)|(?<=MaA))(P)(?=n?S)", ""),  # has its conditions met
+    (r"(?:(?<=Ma)|(?<=MaA))([PR])(?=n?S)", ""),  # has its conditions met
     (r"(?<=M,)(k)(?=[SV],)", "B"),
 ]
 _TIDIERS = [(re.compile(pattern), tag) for pattern, tag in _TIDYING]
@@ -90,7 +90,11 @@ def _in_context(word: Word, before: Word, after: Word) -> Word:
         return word._replace(tag="w")
     if word.text in ("ok", "out") and before.tag in "MaR" and after.tag in ".,k":
         return Word("S", word.text, "holds") if word.text == "ok" else Word("S", word.text, "applicable", False)
-    if word.text == "claim" and after.tag == ":":
+    if word.text == "is" and before.text in ("case", "conduct", "situation") and after.tag in "Mn":
+        return Word("G", word.text, "holds")
+    if word.text == "one" and before.tag == "M":  # the mooring one
+        return word._replace(tag="")
+    if word.text in ("claim", "hypothesis", "objection", "goal", "action") and after.tag == ":":
         return word._replace(tag="c")
     if word.text in ("prevailing", "winning") and after.tag == ":":
         return word._replace(tag="F")
@@ -149,7 +153,7 @@ def _in_usual_order(words: list[Word]) -> list[Word]:
 # %% ../../nbs/source/metrics/17_step_tags.ipynb #b13951ab
 def _with_short_answers(words: list[Word]) -> list[Word]:
     "With 'it does' and 'they are not' as yes and no."
-    answer = r"(?:(?<=[.?:;t])|(?<=[xA]Gw))P[aA]n?(?=[.;,kt])"
+    answer = r"(?:(?<=[.?:;t])|(?<=[xA&]Gw))P[aA]n?(?=[.;,kt])"
     return _rewritten(words, answer, lambda said: [Word("."), Word("S", "", "verdict", len(said) == 2), Word(".")])
 
 
