@@ -8,6 +8,7 @@ __all__ = ['tagged']
 # %% ../../nbs/source/metrics/17_step_tags.ipynb #28c1ad24
 import re
 from collections.abc import Callable
+from typing import TypeAlias
 
 from ..logic.rule_books import RuleBook
 from .step_words import Word, loosely_named, phrases, tags
@@ -52,64 +53,62 @@ def _retagged(words: list[Word], pattern: re.Pattern[str], tag: str) -> list[Wor
         word._replace(tag=tag) if at in places else word for at, word in enumerate(words) if tag or at not in places
     ]
 
+# %% ../../nbs/source/metrics/17_step_tags.ipynb #d2d972cd
+_ANY = ""
+_NO = Word("S", "no", "verdict", affirmed=False)
+_Neighbour: TypeAlias = str | set[str]
+_SHIFTS: list[tuple[str, _Neighbour, _Neighbour, str | Word]] = [
+    ("nor", "M,", "M", "|"),
+    ("nor", _ANY, _ANY, "n"),
+    ("required", "MPaAn", _ANY, "r"),
+    ("required", _ANY, "x", "x"),  # a required fact
+    ("over, above", "M", "M", Word("V", "over", "wins")),
+    ("trigger, triggers, activate, activates", "MPna", ".,;kt", Word("S", "triggers", "triggered")),
+    ("trigger, triggers", "Mn", {"per", "under"}, Word("S", "triggers", "triggered")),
+    ("first", ";:,&t", "aV", Word("P", "former")),
+    ("second", ";:,&t", "aV", Word("P", "latter")),
+    ("there", "aAn", _ANY, "S"),
+    ("there", "R", ".", "S"),
+    ("there", _ANY, _ANY, "x"),
+    ("is there", "M", _ANY, Word("S", "is there", "present")),
+    ("obtain, qualify, qualifies, fit, fits", "MRn", ".,;kt", Word("S", "hold", "holds")),
+    ("stands, holds", _ANY, "SV", "a"),  # stands defeated; holds true
+    ("remain, remains, is left", "MPW", ".;,", Word("S", "remain", "applicable")),
+    ("has, have, had, call, claim", _ANY, "M", Word("G", "has", "holds")),
+    ("is", {"case", "conduct", "situation"}, "Mn", Word("G", "is", "holds")),
+    ("as, to", "MP", "Sn", "a"),  # I regard it as met
+    ("as, to", "MP", {"be"}, "a"),
+    ("to", {"is", "are", "not", "held", "found"}, "SV", "A"),
+    ("held, found", _ANY, {"to", "not"}, "A"),
+    ("treat, regard, deem, consider, mark, record", "n", _ANY, "w"),
+    ("ok", "MaR", ".,k", Word("S", "ok", "holds")),
+    ("out", "MaR", ".,k", Word("S", "out", "applicable", affirmed=False)),
+    ("one", "M", _ANY, ""),  # the mooring one
+    ("claim, hypothesis, objection, goal, action", _ANY, ":", "c"),
+    ("prevailing, winning", _ANY, ":", "F"),
+    ("subject to exception, subject to any exception", ",S", _ANY, "x"),  # triggered, subject to…
+    ("no", ".?:t", ".,;:()k", _NO),
+    ("no", {"is"}, ".,;o", _NO),  # that is a no
+    ("none", ":", ".", Word("S", "none", "present", affirmed=False)),
+    ("absent", _ANY, "M", "n"),
+    ("case", _ANY, "x", "x"),
+    ("case", "aAn", _ANY, "S"),
+    ("case", _ANY, _ANY, "x"),
+]
+_SHIFTING = {text for texts, *_ in _SHIFTS for text in texts.split(", ")}
+_SHIFTS_OF = {text: [row for row in _SHIFTS if text in row[0].split(", ")] for text in _SHIFTING}
+
 # %% ../../nbs/source/metrics/17_step_tags.ipynb #948bf832
+def _fits(word: Word, wanted: _Neighbour) -> bool:
+    return not wanted or (word.tag if isinstance(wanted, str) else word.text) in wanted
+
+
 def _in_context(word: Word, before: Word, after: Word) -> Word:
-    if word.tag == "nor":
-        return word._replace(tag="|" if before.tag in "M," and after.tag == "M" else "n")
-    if word.text == "required" and before.tag not in "MPaAn" and after.tag == "x":  # a required fact
-        return word._replace(tag="x")
-    if word.text in ("over", "above") and before.tag == after.tag == "M":
-        return Word("V", word.text, "wins")
-    if word.text in ("trigger", "triggers", "activate", "activates") and before.tag in "MPna" and after.tag in ".,;kt":
-        return Word("S", word.text, "triggered")
-    if word.text in ("trigger", "triggers") and before.tag in "Mn" and after.text in ("per", "under"):
-        return Word("S", word.text, "triggered")
-    if word.tag == "S" and word.affirmed and before.tag in "aA" and after.text == "not":  # is found not to be met
+    if word.tag == "S" and word.affirmed and before.tag in "aA" and after.text == "not":  # is shown not to be met
         return word._replace(tag="A")
-    if word.text in ("first", "second") and before.tag in ";:,&t" and after.tag in "aV":
-        return Word("P", "former" if word.text == "first" else "latter")
-    if word.text == "there" and before.tag not in "aAn" and (before.tag, after.tag) != ("R", "."):
-        return word._replace(tag="x")
-    if word.text in ("obtain", "qualify", "qualifies", "fit", "fits") and before.tag in "MRn" and after.tag in ".,;kt":
-        return Word("S", word.text, "holds")
-    if word.text == "is there" and before.tag == "M":
-        return Word("S", word.text, "present")
-    if word.text in ("stands", "holds") and after.tag in ("S", "V"):  # stands defeated; holds true
-        return word._replace(tag="a")
-    if word.text in ("remain", "remains", "is left") and before.tag in "MPW" and after.tag in ".;,":
-        return Word("S", word.text, "applicable")
-    if word.text in ("has", "have", "had", "call", "claim") and after.tag == "M":
-        return Word("G", word.text, "holds")
-    if word.text in ("as", "to") and before.tag in "MP" and (after.tag in "Sn" or after.text == "be"):
-        return word._replace(tag="a")  # I regard it as met
-    if word.text == "to" and after.tag in "SV" and before.text in ("is", "are", "not", "held", "found"):
-        return word._replace(tag="A")
-    if word.text in ("held", "found") and after.text in ("to", "not"):
-        return word._replace(tag="A")
-    if word.text in ("treat", "regard", "deem", "consider", "mark", "record") and before.tag == "n":
-        return word._replace(tag="w")
-    if word.text in ("ok", "out") and before.tag in "MaR" and after.tag in ".,k":
-        return Word("S", word.text, "holds") if word.text == "ok" else Word("S", word.text, "applicable", False)
-    if word.text == "is" and before.text in ("case", "conduct", "situation") and after.tag in "Mn":
-        return Word("G", word.text, "holds")
-    if word.text == "one" and before.tag == "M":  # the mooring one
-        return word._replace(tag="")
-    if word.text in ("claim", "hypothesis", "objection", "goal", "action") and after.tag == ":":
-        return word._replace(tag="c")
-    if word.text in ("prevailing", "winning") and after.tag == ":":
-        return word._replace(tag="F")
-    if word.text.startswith("subject to") and before.tag in ",S":  # triggered, subject to any exception
-        return word._replace(tag="x")
-    if word.text == "no" and before.tag in ".?:t" and after.tag in ".,;:()k":
-        return Word("S", "no", "verdict", affirmed=False)
-    if word.text == "no" and before.text == "is" and after.tag in ".,;o":  # that is a no
-        return Word("S", "no", "verdict", affirmed=False)
-    if word.text == "none" and before.tag == ":" and after.tag == ".":
-        return Word("S", "none", "present", affirmed=False)
-    if word.text == "absent" and after.tag == "M":
-        return word._replace(tag="n")
-    if word.text == "case" and (before.tag not in "aAn" or after.tag == "x"):
-        return word._replace(tag="x")
+    for _, left, right, becomes in _SHIFTS_OF.get(word.text, ()):
+        if _fits(before, left) and _fits(after, right):
+            return word._replace(tag=becomes) if isinstance(becomes, str) else becomes
     if word.tag == "x" and word.text.endswith("ly") and before.tag in "MPaAn" and after.tag in "aAnSVG":
         return word._replace(tag="")  # an adverb
     return word._replace(tag="P", sense="rule") if word.tag == "P" and after.tag == "R" else word
