@@ -109,7 +109,8 @@ _LIST = r"M(?:,M)*,?[&|]n?M(?:[&|]M)*|M"
 
 
 def _polarity(words: list[Word]) -> bool:
-    return sum(word.tag == "n" or not word.affirmed for word in words) % 2 == 0
+    denials = [word for word in words if word.tag == "n" or not word.affirmed]
+    return len([word for word in denials if word.text not in ("✗", "✘", "❌")] or denials) % 2 == 0
 
 
 def _clause(step: TaggedStep, at: int) -> str:
@@ -138,7 +139,7 @@ def _subjects(step: TaggedStep, start: int, verb: int, earlier: list[Word]) -> t
         lead = _lead(step, end - len(listed))
         if found[2] and word.tag == "V" and re.search(r"[.;][xP]{1,3}o$", before[: found.start()]):
             return [step.words[end - 1]], True  # the test for it: overridden
-        if "|" in listed and lead is not False or found[2] and not re.search(r"[.;:,&t]$", before[: found.start()]):
+        if "|" in listed and lead is not False or found[2] and not re.search(r"[.;:,&t]S?$", before[: found.start()]):
             return [], None
         return [word for word in step.words[end - len(listed) : end] if word.tag == "M"], lead
     if found := re.search(r"M,?W$", before) or (step.tags[verb + 1] == "," and re.search("M,B$", before)):
@@ -153,6 +154,10 @@ def _unnamed_subjects(step: TaggedStep, start: int, verb: int, earlier: list[Wor
         return [], None  # "that is met, but…" may be about one condition of several
     if (sense == "verdict" and before.endswith("x:")) or word.text == "none":
         return [], None
+    if any(one.text in ("none", "none of") for one in step.words[max(0, start - 2) : verb]) and word.sense != "holds":
+        return [], None  # "none effective" is about exceptions
+    if step.tags[verb + 1 : verb + 3] == "oV":
+        return [], None  # and so is "none of them succeeds in displacing it"
     if pronoun.text in ("former", "latter"):
         named = [word for word in step.words[start - len(before) : start] if word.tag == "M"]
         return named[-2:-1] if pronoun.text == "former" else named[-1:], _lead(step, start - 1)
@@ -188,6 +193,10 @@ def _given(step: TaggedStep, start: int, verb: int) -> Iterator[Said]:
     before = _clause(step, start)
     if re.fullmatch(r"[^n]*n[Gw]w?[Px]x?|nA?Px", before):  # I do not think that this is…; none of these facts…
         denied = not denied
+    elif before.endswith(("o", "G")) and step.words[verb].text.endswith("ing"):
+        if step.words[start - 1].affirmed:
+            return  # "far from showing"
+        denied = not denied  # "falls short of showing"
     elif step.words[start - 1].text == "to" or ("n" in before and "t" not in step.tags[start:verb]):
         return  # "in order to establish", "no gale establishes"
     if denied or "|" not in step.tags[verb:end]:
@@ -375,9 +384,9 @@ def _with_verdict(step: TaggedStep, stated: list[Said], asked: list[Said], at: i
 
 def _not_taken_back(step: TaggedStep, read: list[Said]) -> list[Said]:
     "A 'wait', a 'that is wrong' or an 'it is not' may take back anything that comes before it in the step."
-    turns = [at for at, word in enumerate(step.words) if word.sense == "correction"]
-    turns += [found.start() for found in re.finditer(r"P[aA]n(?:\.|cP)", step.tags)]
-    return [said for said in read if said.end > max(turns, default=0)]
+    turn = max((at for at, word in enumerate(step.words) if word.sense == "correction"), default=0)
+    denial = max((found.start() for found in re.finditer(r"P[aA]n(?:\.|cP)", step.tags)), default=0)
+    return [said for said in read if said.end > turn and (said.end > denial or not said.reading[0].affirmed)]
 
 
 def said_in(step: TaggedStep) -> list[Said]:

@@ -45,7 +45,7 @@ _SOURCE = re.compile(
     re.I,
 )
 _NOUN_BEFORE = re.compile(
-    r"\b(?:of|in|for|(?:trigger|satisf|meet|activat|engag|fulfil)(?:s|es|ies|y|ying|ing)) $", re.I
+    r"\b(?:of|in|for|(?:trigger|satisf|meet|activat|engag|fulfil)(?:s|es|ies|y|ying|ing)|meet) $", re.I
 )
 _AUTHORITY = re.compile(
     r"(?<!falls )(?<!fall )(?<!comes )\b(?:under|from|within|per|pursuant to|according to) rule \d+\b(?!['’])"
@@ -53,6 +53,9 @@ _AUTHORITY = re.compile(
     r"|\b(?:see(?: also)?|cf\.?|ref\.?|source:) (?:rule \d+| )(?=[.;)]|$)|[,;] rule \d+\.?$",
     re.I,
 )
+# The two patterns above are slow, and are tried only where one of these is found.
+_AFTER_A_WORD = re.compile(r"(?:of|with|via|citing|in|by|under) \[?rule", re.I)
+_MAY_REFER = re.compile(r"rule|see|cf|ref|source", re.I)
 _CLAUSE_START = re.compile(r"(?:^|\b(?:that|since|because|so|but))\s*$", re.I)
 _NOUN_AFTER = re.compile(r" (?:is|are|does|applies|cannot)\b")
 
@@ -69,6 +72,6 @@ def without_citations(step: str, rules: int) -> tuple[str, list[int]]:
     numbers = [int(n) for mark in _CITATION.findall(step) for n in re.findall(r"\d+", mark)]
     body = _NUMBER.sub("", step, count=1) if _NUMBER.match(step) else step.lstrip("> ")
     numbers = numbers or [int(n) for n in re.findall(r"\brule (\d{1,9})\b", body, re.I)]
-    body = _CITATION.sub(_uncited, _SOURCE.sub(" ", body))
     cited = [n for n in dict.fromkeys(numbers) if 1 <= n <= rules]
-    return _AUTHORITY.sub(" ", body) if len(cited) == 1 else body, cited
+    body = _CITATION.sub(_uncited, _SOURCE.sub(" ", body) if _AFTER_A_WORD.search(body) else body)
+    return _AUTHORITY.sub(" ", body) if len(cited) == 1 and _MAY_REFER.search(body) else body, cited

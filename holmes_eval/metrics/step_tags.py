@@ -76,6 +76,8 @@ _SHIFTS: list[tuple[str, _Neighbour, _Neighbour, str | Word]] = [
     ("remain, remains, is left", "MPW", ".;,", Word("S", "remain", "applicable")),
     ("has, have, had, call, claim", _ANY, "M", Word("G", "has", "holds")),
     ("is", {"case", "conduct", "situation"}, "Mn", Word("G", "is", "holds")),
+    ("considered, deemed, termed, called", "aAn", "M", Word("G", "is", "holds")),
+    ("confirm, ensure", ".:", "w", "q"),
     ("as, to", "MP", "Sn", "a"),  # I regard it as met
     ("as, to", "MP", {"be"}, "a"),
     ("to", {"is", "are", "not", "held", "found"}, "SV", "A"),
@@ -145,14 +147,17 @@ def _named_once(words: list[Word]) -> list[Word]:
 
 
 def _in_usual_order(words: list[Word]) -> list[Word]:
-    words = _rewritten(words, r"(?<![nco])(?<!n[aA])F[a:]?M(?:,?[oV]M)?(?=[.;,k])", _winner_first)
-    words = _rewritten(words, r"(?<=[.;,])[xPSVb]{1,4}:[Sx](?=[.;,])", _with_its_value)
-    return [word._replace(tag="x") if word.tag == "F" else word for word in _rewritten(words, "MoM", _named_once)]
+    if "F" in (line := tags(words)):
+        words = _rewritten(words, r"(?<![nco])(?<!n[aA])F[a:]?M(?:,?[oV]M)?(?=[.;,k])", _winner_first)
+        words = [word._replace(tag="x") if word.tag == "F" else word for word in words]
+    if ":" in line:
+        words = _rewritten(words, r"(?<=[.;,])[xPSVb]{1,4}:[Sx](?=[.;,])", _with_its_value)
+    return _rewritten(words, "MoM", _named_once) if "MoM" in line else words
 
 # %% ../../nbs/source/metrics/17_step_tags.ipynb #b13951ab
 def _with_short_answers(words: list[Word]) -> list[Word]:
     "With 'it does' and 'they are not' as yes and no."
-    answer = r"(?:(?<=[.?:;t])|(?<=[xA&]Gw))P[aA]n?(?=[.;,kt])"
+    answer = r"(?:(?<=[.?:;t])|(?<=[xA&]Gw))P[aA]n?(?=t?[.;,]|k)"
     return _rewritten(words, answer, lambda said: [Word("."), Word("S", "", "verdict", len(said) == 2), Word(".")])
 
 

@@ -27,6 +27,7 @@ _REPHRASINGS = [
     (rf"(?:have|has|got) (?:everything|all|what) (?:it|its conditions) {_ASKS}(?: to \w+)?", "meet conditions"),
     (r"tick(?:s|ed)? (?:all )?(?:of )?its boxes", "meet conditions"),
     (rf"what ([\w ]{{3,60}}?) {_ASKS}\b", r"\1"),
+    (r"where, as here,", "since"),
     (r"what (?:rule \d+|it) (?:calls|terms|defines as|describes as) ", ""),
     (r"(?:if|unless) i(?: am|['’]m| have)? (?:mis|read|underst)[^,.]{0,40},", ","),  # a courtesy, not a condition
     (r"(?:there (?:is|can be) no (?:doubt|question)|it (?:is|seems) (?:safe|fair|reasonable) to \w+) that", "that"),
@@ -95,8 +96,8 @@ _STATUSES = {
         covers conduct, cover conduct, tripped, goes off, go off, switched on, switches on, switch on, lights up,
         light up, off ground, in running, in picture, into picture, in frame, applicable in principle,
         -finds no application, -inactive, -dormant, -idle, -inert""",
-    "applies": """applies, application, bites, bite, apply~, available, ends up applying, -ends up not applying,
-        -off table, -out of play""",
+    "applies": """applies, application, bites, bite, apply, applied, end up applying, available, ends up applying,
+        -ends up not applying, -off table, -out of play""",
     "applicable": """applicable, given effect, effect, effective, determinative, decisive, dispositive, controlling,
         governing, survive~, operative, in force, in effect, take~ effect, stands, stand, standing, remaining, intact,
         prevailing article, winning article, final article, valid, determine~ outcome, decide~ outcome, decide~ case,
@@ -125,7 +126,7 @@ _OVERRIDING = {
     "defeated": """defeat~, override~, overrode, overridden, displace~, supersede~, trump~, beat~, beaten, outrank~,
         overrule~, preempt~, outweigh~, excepts, excepted, set~ aside, knock~ out, dominate~, supplant~, replace~,
         subsume~, absorb~, suppress~, overtake~, overtaken, oust~, eclipse~, push~ aside, push~ out, crowd~ out,
-        edge~ out, sideline~, overpower~, overcomes, overshadow~, take~ place of, dispose~ of""",
+        edge~ out, sideline~, overpower~, overcomes, overshadow~, take~ place of, dispose~ of, bump~""",
     "excluded": """exclude~, bars, bar, barred, barring, block~, preclude~, cancel~, cancelled, cancelling, negate~,
         remove~, eliminate~, neutralize~, nullify~, rule~ out, disapply~, disable~, extinguish~, foreclose~,
         invalidate~, excused, exempted, waived, lifted, switch~ off""",
@@ -170,7 +171,8 @@ _GLUE = {
         shall, remain, become, take, operate, come, taking, deemed, considered, treated as, regarded as, taken as,
         taken to be, found to be, held to be, shown to be, deemed to be, considered to be, rendered, left, having,
         brought, put, called, found as, marked as, classified as, recorded as, turns out, am, go, get to, gets to,
-        end up, emerge, are ones that, managed to, manages to, manage to, prima facie, among, in set of, member of""",
+        end up, emerge, are ones that, managed to, manages to, manage to, prima facie, among, in set of, member of,
+        has to, have to""",
     "P": "it, latter, former, this, they, them, these, those, this one, that one",
     "R": """articles, rule, article, provision, definition, test, concept, condition, requirement, conditions,
         requirements, elements, criteria, prerequisites, this element, this offense, this violation, this defense,
@@ -179,7 +181,7 @@ _GLUE = {
         required conditions, necessary conditions, required elements, necessary elements, conditions precedent,
         premises, standard, preconditions, predicates, threshold conditions, operative conditions, trigger conditions,
         triggering conditions, activation conditions, triggers for, ingredients, boxes, that definition,
-        every criterion, each element, each condition, each requirement, reqs""",
+        every criterion, each element, each condition, each requirement, reqs, activation criteria""",
     "h": """liability under, basis for, basis of, grounds for, threshold for, trigger for, antecedent of, existence of,
         presence of, offense of, evidence of, case of, predicate, protection of, scope of, terms of,
         every required element of, every element of, predicate for, allegation of, meaning of, activation of,
@@ -215,7 +217,8 @@ _GLUE = {
     "q": """whether, check, checking, verify, verifying, determine, evaluate, evaluating, assess, testing, check if,
         true or false""",
     "e": "appears to, appear to, seems to, seem to",
-    "o": "of, for, to, with, under, in, on, from, over, against, than, per, into, between, about",
+    "o": """of, for, to, with, under, in, on, from, over, against, than, per, into, between, about, according to,
+        thanks to, based on, as per, using, in respect of""",
     "b": "by, in favor of, in favour of",
     "&": "and, &, as well as",
     "|": "or",
@@ -229,7 +232,8 @@ _GLUE = {
         defining, statutory, turning to, moving on to, determine that, trigger check, priority check,
         after conflict resolution, after conflicts, in end, all things considered, when all is said, really, quite,
         truly, full, fairly, squarely, firmly, safely, reasonably, in full, at this stage, at this point, of course,
-        leads me to, leads us to, okay, not just, not merely, not simply""",
+        leads me to, leads us to, okay, not just, not merely, not simply, once conflicts are resolved,
+        when dust settles""",
 }
 
 # %% ../../nbs/source/metrics/16_step_words.ipynb #9fe9c9a6
@@ -350,7 +354,7 @@ def phrases(text: str, book: RuleBook) -> Iterator[Word]:
 
 def tags(words: list[Word]) -> str:
     "One character for each word."
-    return "".join(word.tag for word in words)
+    return "".join([word.tag for word in words])
 
 # %% ../../nbs/source/metrics/16_step_words.ipynb #d4a484c7
 @lru_cache(maxsize=1024)
