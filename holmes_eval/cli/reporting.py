@@ -22,12 +22,11 @@ def report(
     as_json: AsJson = False,
 ) -> int:
     "Write tables, figures and one page with a case browser. Makes no request."
-    from holmes_eval import reporting
-    from holmes_eval.reports.results import leaderboard
-    from holmes_eval.runs.gathering import gather, opened, with_overall
+    from holmes_eval.reporting import write_report
+    from holmes_eval.runs.gathering import opened
 
     found = opened(runs, data)
-    index, table = reporting.report(found, out, by=by or ()), leaderboard(with_overall(gather(found)))
+    index, table = write_report(found, out, by or ())
     if as_json:
         show_json(table.frame)
     else:

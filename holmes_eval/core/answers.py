@@ -42,25 +42,29 @@ def visible_text(reply: str) -> str:
 
 # %% ../../nbs/source/core/08_answers.ipynb #05c93161
 _DECORATION = [
-    (r"~~[^~\n]{1,200}~~|<(s|del)>[^<]{1,200}</\1>", ""),
-    (r"<(?:final_)?answer>", "\nAnswer: "),
-    (r"</?(?:answer|final_answer|p|br|div|li|h\d) ?/?>", "\n"),
-    (r"</?(?:b|i|u|em|strong|code|span)>|^ {0,8}(?:```|~~~)\w*$|<\|\w+\|>|</s>", ""),
-    (r"\\leq?\b", "≤"),
-    (r"\{(,)\}|\\(_)", r"\1\2"),
-    (r"\\(?:text\w*|math\w+|boxed|fbox)\b|\\[()\[\]]|[{}*`$\u200b\ufeff]|(?<!\w)_+|(?<!_)_+(?!\w)", ""),
+    # Signs, of which a match must hold one; the pattern; what takes its place.
+    ("~<", r"~~[^~\n]{1,200}~~|<(s|del)>[^<]{1,200}</\1>", ""),
+    ("<", r"<(?:final_)?answer>", "\nAnswer: "),
+    ("<", r"</?(?:answer|final_answer|p|br|div|li|h\d) ?/?>", "\n"),
+    ("<`~", r"</?(?:b|i|u|em|strong|code|span)>|^ {0,8}(?:```|~~~)\w*$|<\|\w+\|>|</s>", ""),
+    ("\\", r"\\leq?\b", "≤"),
+    ("{\\", r"\{(,)\}|\\(_)", r"\1\2"),
+    (
+        "\\{}*`$\u200b\ufeff_",
+        r"\\(?:text\w*|math\w+|boxed|fbox)\b|\\[()\[\]]|[{}*`$\u200b\ufeff]|_(?<!\w_)_*|_(?<!__)_*(?!\w)",
+        "",
+    ),
+    ("\\\t", r"\\[ ,;!]|\t", " "),
 ]
 
 
 def plain_text(text: str) -> str:
     "The text without its markup."
     text = unicodedata.normalize("NFKC", text)
-    # Most patterns cannot match a given text, and are slow to try.
-    signs = {sign for sign in "~<`{}\\*$_\u200b\ufeff" if sign in text}
-    for pattern, replacement in _DECORATION:
-        if any(sign in pattern for sign in signs) or signs & {"\u200b", "\ufeff"}:
+    for signs, pattern, replacement in _DECORATION:
+        if any(map(text.__contains__, signs)):  # far quicker than trying the pattern
             text = re.sub(pattern, replacement, text, flags=re.IGNORECASE | re.MULTILINE)
-    return re.sub("  +", " ", re.sub(r"\\[ ,;!]", " ", text).replace("\t", " "))
+    return re.sub("  +", " ", text)
 
 # %% ../../nbs/source/core/08_answers.ipynb #92e43c4a
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|\n")

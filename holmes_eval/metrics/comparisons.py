@@ -8,6 +8,7 @@ __all__ = ['comparisons']
 # %% ../../nbs/source/metrics/25_comparisons.ipynb #4bf6c90a
 from collections import Counter
 from itertools import combinations
+from operator import sub
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -19,20 +20,21 @@ from .paired import difference_interval, holm, sign_flip_test
 class _Asked(NamedTuple):
     cluster: str
     verdicts: list[bool]
+    accuracy: float
 
 
 def _by_case(rows: pd.DataFrame, column: str) -> dict[str, _Asked]:
-    cases: dict[str, _Asked] = {}
+    cases: dict[tuple[str, str], list[bool]] = {}
     for id, cluster, right in rows[["id", "cluster", column]].dropna().to_numpy():
-        cases.setdefault(id, _Asked(cluster, [])).verdicts.append(bool(right))
-    return cases
+        cases.setdefault((id, cluster), []).append(bool(right))
+    return {id: _Asked(cluster, got, sum(got) / len(got)) for (id, cluster), got in cases.items()}
 
 
 def _paired(a: dict[str, _Asked], b: dict[str, _Asked]) -> dict[str, Any]:
     ids = [id for id in a if id in b]
-    first, second = ([sum(side[id].verdicts) / len(side[id].verdicts) for id in ids] for side in (a, b))
+    first, second = ([side[id].accuracy for id in ids] for side in (a, b))
     differences, clusters = [x - y for x, y in zip(first, second, strict=True)], [a[id].cluster for id in ids]
-    margins = [sum(x - y for x, y in zip(a[id].verdicts, b[id].verdicts, strict=False)) for id in ids]
+    margins = [sum(map(sub, a[id].verdicts, b[id].verdicts)) for id in ids]
     by_cluster = Counter[str]()
     for cluster, margin in zip(clusters, margins, strict=True):
         by_cluster[cluster] += margin

@@ -75,7 +75,8 @@ _LAW_PANELS = {
 def _series(scores: pd.DataFrame, column: str, **place: Any) -> Iterator[dict[Any, Any]]:
     "A point for each entrant and value of the column `group`."
     for about, rows in entries(scores) if column in scores else ():
-        for group, part in rows.groupby("group") if rows[column].notna().any() else ():
+        needed = rows.filter(["id", "cluster", "group", "panel", column])  # a wide table is slow to split
+        for group, part in needed.groupby("group") if rows[column].notna().any() else ():
             panel = {"panel": part["panel"].iloc[0]} if "panel" in part else {}
             point = {"label": label(about), "origin": about["origin"], "group": str(group).partition(":")[0]}
             yield {**point, **panel, **place, **estimate(part, column)}

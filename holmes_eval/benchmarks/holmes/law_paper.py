@@ -9,6 +9,7 @@ __all__ = ['paper_answer', 'paper_label', 'cited_rules', 'RuleTrace', 'rule_trac
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import fmean
 
 from rapidfuzz.distance import LCSseq
@@ -20,6 +21,7 @@ from ...core.cases import Factor
 _ANSWER_LINE = re.compile(r"^[^\S\n]*answer:\s*(.*)", re.IGNORECASE | re.MULTILINE)
 
 
+@lru_cache(maxsize=4096)
 def _squeezed(text: str) -> str:
     runs = re.findall("[a-z0-9]+", text.lower())
     return "".join(run for run in runs[runs[:1] == ["art"] :] if run not in ("the", "article", "articles"))
