@@ -167,6 +167,13 @@ Determine whether foul discharge is established. Applying [Rule 2], we see that 
 Confirm that the pollution article survives. Result: FAIL => !a:pollution
 This is not considered foul discharge according to [Rule 2]. => !foul
 Looked for foul discharge using [Rule 2] — no match 🚫 => !foul
+[Rule 7] is unsatisfied ∴ pollution article ∉ Triggered. => !t:pollution
+∴ mooring article ∈ Applicable. => a:mooring
+Facts ⊭ definition [Rule 2] ∴ foul discharge = ⊥. => !foul
+Facts ⊬ foul discharge. => !foul
+foul_discharge != true => !foul
+~Triggered(pollution) => !t:pollution
+!applicable(mooring) => !a:mooring
 Far from demonstrating foul discharge, the facts are silent. =>
 Any override on the pollution article? None effective. =>
 Hypothesis: there is no foul discharge. =>

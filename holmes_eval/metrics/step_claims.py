@@ -142,7 +142,7 @@ def _subjects(step: TaggedStep, start: int, verb: int, earlier: list[Word]) -> t
         if "|" in listed and lead is not False or found[2] and not re.search(r"[.;:,&t]S?$", before[: found.start()]):
             return [], None
         return [word for word in step.words[end - len(listed) : end] if word.tag == "M"], lead
-    if found := re.search(r"M,?W$", before) or (step.tags[verb + 1] == "," and re.search("M,B$", before)):
+    if found := re.search("M(?:,?W|,B)$" if step.tags[verb + 1] == "," else "M,?W$", before):
         return [step.words[start - len(found[0])]], True
     return _unnamed_subjects(step, start, verb, earlier)
 
