@@ -288,6 +288,11 @@ def test_gold_traces_are_sound(undisputed):
     assert mean("soundness", undisputed, lambda case: case.trace) >= 0.98
 
 
+def test_a_gold_trace_is_accused_only_where_the_audit_finds_a_false_lemma(undisputed):
+    accused = {case.id for case in undisputed if he.check_steps(case, case.trace).scores["step_soundness"] < 1}
+    assert accused <= set(he.audit("holmes-law").query("finding == 'false_lemma'")["id"])
+
+
 def test_gold_traces_that_omit_nothing_are_complete(undisputed):
     whole = [case for case in undisputed if case.factors["conflict_count"] == case.factors["true_conflict_count"]]
     assert mean("completeness", whole, lambda case: case.trace) == 1

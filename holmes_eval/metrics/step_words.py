@@ -158,7 +158,7 @@ _GIVING = """establish~, constitute~, amount~ to, trigger~, satisfy~, meet~, ful
     generate~, instantiate~, involve~, trip~, conform~ to, rise~ to level of, tick~ boxes for, tick~ boxes of,
     tick~ every box for, check~ boxes for, check~ every box for, line~ up with, correspond~ to, square~ with, map~ onto,
     got, dealing with, characterized as, characterized as one of, call this, described as, bring~ about, switch~ on,
-    put~ in play, belong~ to, make~ this, makes it, classify~ them as, classify~ it as, accept, accepts, -lie~ beyond,
+    put~ in play, make~ this, makes it, classify~ them as, classify~ it as, accept, accepts, -lie~ beyond,
     -fall~ beyond, -lacks, -lack, -prevent~, -we do not have, -fall~ outside, -fall~ short of, -fell short of,
     -stop~ short of, -lie outside, -lies outside, -insufficient for"""
 
