@@ -1800,6 +1800,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                'holmes_eval/metrics/reply_claims.py'),
                                                   'holmes_eval.metrics.reply_claims._Story.settled': ( 'source/metrics/reply_claims.html#_story.settled',
                                                                                                        'holmes_eval/metrics/reply_claims.py'),
+                                                  'holmes_eval.metrics.reply_claims._first_copy': ( 'source/metrics/reply_claims.html#_first_copy',
+                                                                                                    'holmes_eval/metrics/reply_claims.py'),
                                                   'holmes_eval.metrics.reply_claims._is_a_fact_check': ( 'source/metrics/reply_claims.html#_is_a_fact_check',
                                                                                                          'holmes_eval/metrics/reply_claims.py'),
                                                   'holmes_eval.metrics.reply_claims._losers': ( 'source/metrics/reply_claims.html#_losers',

@@ -8,6 +8,7 @@ __all__ = ['ReadStep', 'read_steps']
 # %% ../../nbs/source/metrics/19_reply_claims.ipynb #a8334fa4
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..logic.claims import Claim
@@ -61,7 +62,7 @@ def _is_a_fact_check(step: TaggedStep, last: bool) -> bool:
     unnamed = "M" not in step.tags and all(isinstance(step.rule(n), Concept) for n in step.cited)
     return unnamed and (verdicts or not last)
 
-
+# %% ../../nbs/source/metrics/19_reply_claims.ipynb #9094c8d2
 def _withdrawn(read: list[ReadStep], corrects: list[bool]) -> list[ReadStep]:
     "The steps without the claims that are reversed later in the same step, or in a step that corrects itself."
     kept: list[ReadStep] = []
@@ -84,10 +85,16 @@ def _without_idle_rules(read: list[ReadStep], book: RuleBook) -> list[ReadStep]:
     }
     return [step._replace(readings=tuple(one for one in step.readings if one[0] not in idle)) for step in read]
 
+# %% ../../nbs/source/metrics/19_reply_claims.ipynb #be3dcf68
+@lru_cache(maxsize=64)
+def _first_copy(book: RuleBook) -> RuleBook:
+    "Each step looks its book up in a cache, where an equal copy would be compared formula by formula."
+    return book
+
 
 def read_steps(reply: str, book: RuleBook) -> list[ReadStep]:
     "Each step of a reply, read as claims about a case under `book`."
-    texts = split_steps(reply)
+    texts, book = split_steps(reply), _first_copy(book)
     steps = [tagged_step(text, book) for text in texts]
     citations, last = Counter(tuple(step.cited) for step in steps), {tuple(step.cited): step for step in steps}
     said = [
