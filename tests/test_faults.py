@@ -12,7 +12,7 @@ from collections import Counter
 import nbformat
 import pytest
 from command_line import holmes_eval, start, wait_until
-from kernels import new_kernel
+from jupyter_kernels import new_kernel
 
 import holmes_eval as he
 from holmes_eval.cli.main import main

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from kernels import run_notebook
+from jupyter_kernels import run_notebook
 from nbformat.v4 import new_code_cell, new_notebook
 
 NBS = Path(__file__).parent.parent / "nbs"

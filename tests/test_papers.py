@@ -6,7 +6,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from kernels import run_notebook
+from jupyter_kernels import run_notebook
 
 from holmes_eval.models.loopback import LoopbackServer
 
