@@ -110,7 +110,7 @@ _LIST = r"M(?:,M)*,?[&|]n?M(?:[&|]M)*|M"
 
 def _polarity(words: list[Word]) -> bool:
     denials = [word for word in words if word.tag == "n" or not word.affirmed]
-    return len([word for word in denials if word.text not in ("✗", "✘", "❌")] or denials) % 2 == 0
+    return len([word for word in denials if word.text != "✗"] or denials) % 2 == 0
 
 
 def _clause(step: TaggedStep, at: int) -> str:

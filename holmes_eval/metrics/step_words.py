@@ -16,23 +16,6 @@ from ..logic.claims import spoken
 from ..logic.rule_books import Article, Concept, Rule, RuleBook
 
 # %% ../../nbs/source/metrics/16_step_words.ipynb #eb4abb71
-_ASKS = r"(?:requires?|demands?|needs?|asks? for|calls? for)"
-_REPHRASINGS = [
-    (r" to be\b(?:(?<=not to be)|(?<= is to be)|(?<= are to be))", " be"),
-    (r" art\.(?= +[a-z(:-])", " article"),
-    (r"\|(?=[\w ]{1,30}[:=])", "."),  # a cell with a label of its own
-    (r" -+ ", ":"),
-    (r" (?:#|//) (?=[a-z])", "; "),  # a programmer's comment
-    (r"\b(?:r|article |rule ?#|§ ?)(\d+)\b", r"rule \1"),
-    (rf"(?:have|has|got) (?:everything|all|what) (?:it|its conditions) {_ASKS}(?: to \w+)?", "meet conditions"),
-    (r"tick(?:s|ed)? (?:all )?(?:of )?its boxes", "meet conditions"),
-    (rf"what ([\w ]{{3,60}}?) {_ASKS}\b", r"\1"),
-    (r"where, as here,", "since"),
-    (r"what (?:rule \d+|it) (?:calls|terms|defines as|describes as) ", ""),
-    (r"(?:if|unless) i(?: am|['’]m| have)? (?:mis|read|underst)[^,.]{0,40},", ","),  # a courtesy, not a condition
-    (r"(?:there (?:is|can be) no (?:doubt|question)|it (?:is|seems) (?:safe|fair|reasonable) to \w+) that", "that"),
-    (r" (?:gives|yields|returns) (true|false)\b", r". \1"),
-]
 _RESPELLINGS = [
     (r"\bn/a\b", "not applicable"),
     (r"\bcan(?:not|['’]?t)\b", "can not"),
@@ -54,18 +37,12 @@ _RESPELLINGS = [
     (r"\bpre-(?=empt)", "pre"),
     (r"\bv(?:s\b\.?|ersus\b)", "against"),
     (r"[≻⊐]", ">"),
-    (r"[☑🟢]", "✓"),
-    (r"[✖☒🚫🔴]", "✗"),
+    (r"[✔✅☑🟢]", "✓"),
+    (r"[✘❌✖☒🚫🔴]", "✗"),
     (r"(defen|offen|licen)ce", r"\1se"),
     (r"(?<=\w{3})is(ation|e[ds]?\b|ing\b)", r"iz\1"),
     (r"\b(?:i\.e|e\.g)\.", ","),
 ]
-
-
-def _one_by_one(several: re.Match[str]) -> str:
-    spans = re.findall(r"(\d+)(?: ?(?:[-–]|to|through) ?(\d+))?", several[0])
-    return " and ".join(f"rule {n}" for first, last in spans for n in range(int(first), int(last or first) + 1)[:20])
-
 
 _compiled = lru_cache(maxsize=None)(re.compile)  # quicker than the look-up in `re`, and it is done for every step
 
@@ -78,7 +55,31 @@ def _replaced(text: str, replacements: list[tuple[str, str]]) -> str:
 
 @lru_cache(maxsize=20_000)
 def _respelt(word: str) -> list[str]:
-    return re.findall(r"[^\W_]+|[.,;:?!()\n→¬&>✓✔✅✗✘❌]", _replaced(word, _RESPELLINGS))
+    return re.findall(r"[^\W_]+|[.,;:?!()\n→¬&>✓✗]", _replaced(word, _RESPELLINGS))
+
+# %% ../../nbs/source/metrics/16_step_words.ipynb #219d574a
+_ASKS = r"(?:requires?|demands?|needs?|asks? for|calls? for)"
+_REPHRASINGS = [
+    (r" to be\b(?:(?<=not to be)|(?<= is to be)|(?<= are to be))", " be"),
+    (r" art\.(?= +[a-z(:-])", " article"),
+    (r"\|(?=[\w ]{1,30}[:=])", "."),  # a cell with a label of its own
+    (r" -+ ", ":"),
+    (r" (?:#|//) (?=[a-z])", "; "),  # a programmer's comment
+    (r"\b(?:r|article |rule ?#|§ ?)(\d+)\b", r"rule \1"),
+    (rf"(?:have|has|got) (?:everything|all|what) (?:it|its conditions) {_ASKS}(?: to \w+)?", "meet conditions"),
+    (r"tick(?:s|ed)? (?:all )?(?:of )?its boxes", "meet conditions"),
+    (rf"what ([\w ]{{3,60}}?) {_ASKS}\b", r"\1"),
+    (r"where, as here,", "since"),
+    (r"what (?:rule \d+|it) (?:calls|terms|defines as|describes as) ", ""),
+    (r"(?:if|unless) i(?: am|['’]m| have)? (?:mis|read|underst)[^,.]{0,40},", ","),  # a courtesy, not a condition
+    (r"(?:there (?:is|can be) no (?:doubt|question)|it (?:is|seems) (?:safe|fair|reasonable) to \w+) that", "that"),
+    (r" (?:gives|yields|returns) (true|false)\b", r". \1"),
+]
+
+
+def _one_by_one(several: re.Match[str]) -> str:
+    spans = re.findall(r"(\d+)(?: ?(?:[-–]|to|through) ?(\d+))?", several[0])
+    return " and ".join(f"rule {n}" for first, last in spans for n in range(int(first), int(last or first) + 1)[:20])
 
 
 def _split(text: str) -> list[str]:
@@ -118,8 +119,8 @@ _STATUSES = {
     "matters": "-ignored, -skipped, -irrelevant, -moot, -play~ no role, -play~ no part, -play~ no further, -no bearing",
     "defeated": """overcome, subject to exception, subject to any exception, -unaffected, -undefeated, -undisplaced,
         -unopposed, -unchallenged, -not affected""",
-    "verdict": """yes, yep, yup, yeah, true, pass, passes, passed, affirmative, ✓, ✔, ✅, -false, -fail, -nope, -nah,
-        -negative, -not quite, -not here, -not in this case, -not on these facts, -✗, -✘, -❌""",
+    "verdict": """yes, yep, yup, yeah, true, pass, passes, passed, affirmative, ✓, -false, -fail, -nope, -nah,
+        -negative, -not quite, -not here, -not in this case, -not on these facts, -✗""",
 }
 
 # %% ../../nbs/source/metrics/16_step_words.ipynb #00ddb23c
@@ -162,87 +163,6 @@ _GIVING = """establish~, constitute~, amount~ to, trigger~, satisfy~, meet~, ful
     -fall~ beyond, -lacks, -lack, -prevent~, -we do not have, -fall~ outside, -fall~ short of, -fell short of,
     -stop~ short of, -lie outside, -lies outside, -insufficient for"""
 
-# %% ../../nbs/source/metrics/16_step_words.ipynb #1d94b87f
-_GLUE = {
-    "n": """not, unable to, impossible to, no way to, not possible to, no reason to, no basis to, no grounds to,
-        for want of, in no way, by no means, no, never, neither, none, nothing, nobody, without, no longer, fails to,
-        fail to, failed to, ¬, could not, absence of, lack of, none of, neither of, no fact, no facts, no evidence,
-        no indication, no sign, no basis, no grounds, none of facts, nothing in facts, nothing in case,
-        nothing in record, insufficient to, not enough to, non existence of, decline~ to, insufficient evidence,
-        insufficient basis, not enough evidence, no room, no trace, no reason, nowhere, nowhere near""",
-    "nor": "nor",
-    "a": """is, was, has, does, remains, becomes, gets, counts, takes, operates, acts, serves, comes, turns out to be,
-        is what, functions, works, ends up, evaluates to, is left, is one that, is only one that, is only article that,
-        proves to be, goes, emerges, belongs to set of""",
-    "A": """are, stay, continue to, continues to, stays, were, have, had, do, did, be, been, being, can, must, will,
-        shall, remain, become, take, operate, come, taking, deemed, considered, treated as, regarded as, taken as,
-        taken to be, found to be, held to be, shown to be, deemed to be, considered to be, rendered, left, having,
-        brought, put, called, found as, marked as, classified as, recorded as, turns out, am, go, get to, gets to,
-        end up, emerge, are ones that, managed to, manages to, manage to, prima facie, among, in set of, member of,
-        has to, have to""",
-    "P": "it, latter, former, this, they, them, these, those, this one, that one",
-    "R": """articles, rule, article, provision, definition, test, concept, condition, requirement, conditions,
-        requirements, elements, criteria, prerequisites, this element, this offense, this violation, this defense,
-        this exception, all of them, all of these, all of which, each of them, each of these, both of them,
-        both of these, all three, all four, every element, every condition, every requirement, listed conditions,
-        required conditions, necessary conditions, required elements, necessary elements, conditions precedent,
-        premises, standard, preconditions, predicates, threshold conditions, operative conditions, trigger conditions,
-        triggering conditions, activation conditions, triggers for, ingredients, boxes, that definition,
-        every criterion, each element, each condition, each requirement, reqs, activation criteria""",
-    "h": """liability under, basis for, basis of, grounds for, threshold for, trigger for, antecedent of, existence of,
-        presence of, offense of, evidence of, case of, predicate, protection of, scope of, terms of,
-        every required element of, every element of, predicate for, allegation of, meaning of, activation of,
-        application of, operation of, instance of, applicability of, disposition of, claim of, charge of,
-        trigger test for, trigger check for""",
-    "W": "which",
-    "z": """wait, correction, oops, my mistake, i misread, i was wrong, on second thought, on reflection, scratch that,
-        let me correct, actually, incorrect, wrong, mistaken, untrue, refuted, disproved, disagree, opposite, reverse,
-        reversed, backwards, other way, swapped, contradiction, contrary to, or rather, not so, until""",
-    "w": "that, believe, think, persuaded, convinced, confident",
-    "x": """priority rule, priority rules, priority provision, priority provisions, superior provision,
-        superior article, superior rule, overriding rule, overriding rules, overriding provision, prevailing provision,
-        wrong to""",
-    "t": """so, therefore, thus, hence, consequently, accordingly, here, in this case, as result, →, this means,
-        that means, which means, meaning, on these facts, on facts, making, leaving, thereby, finally,
-        resolved in favor of, resolved in favour of, it follows that, whence, this time, in present case, in our case,
-        in conclusion, overall, conclusion""",
-    "k": "because, since, as, given, whereas, while, although, though, even though, despite",
-    "B": "but, however, yet, nevertheless, nonetheless",
-    "c": """if, hypothetically, had there been, in order to, only one, not necessarily, question is, when, where,
-        whenever, unless, provided that, as long as, only once, suppose, supposing, assume, assuming, would, could,
-        might, may, should, perhaps, maybe, possibly, probably, likely, unlikely, arguably, seems, appears, unclear,
-        uncertain, doubtful, otherwise, alone, by itself, not both, one of, some of, part of, partly, partially, hardly,
-        barely, nearly, allegedly, apparently, presumably, potentially, seemingly, supposedly, wrongly, falsely,
-        incorrectly, mistakenly, initially, at first, normally, ordinarily, usually, generally, typically, almost,
-        tempting, seem, appear, except, other than, apart from, aside from, once, iff, so long as, as soon as,
-        insofar as, assertion, proposition, submission, urged, argued, alleged, suggested, contended, it is said,
-        guessed, expected, wondered, make sure, to confirm""",
-    "r": """requires, must be, has to be, have to be, requiring, says that, demands, depends, require, required, needs,
-        need, means, says, states, provides, defines, defined, consists, includes, covers, argues, argue, claims,
-        alleges, claim that, argument that, suggestion that, assertion that, contention that, idea that, priority of,
-        precedence of""",
-    "q": """whether, check, checking, verify, verifying, determine, evaluate, evaluating, assess, testing, check if,
-        true or false""",
-    "e": "appears to, appear to, seems to, seem to",
-    "o": """of, for, to, with, under, in, on, from, over, against, than, per, into, between, about, according to,
-        thanks to, based on, as per, using, in respect of""",
-    "b": "by, in favor of, in favour of",
-    "&": "and, &, as well as",
-    "|": "or",
-    ".": "., !, result, verdict",
-    "": """also, finding of, determination of, whatsoever, sure, unmistakably, sufficient to, enough to, suffices to,
-        suffice to, able to, here too, said to, altogether, definitely, obviously, necessarily, automatically,
-        status of, final, as such, both, all, each, any, still, clearly, plainly, indeed, now, then, fully, duly,
-        likewise, similarly, too, either, already, only, not only, anymore, any longer, us, ever, just, thereupon, very,
-        once again, in fact, in turn, itself, simply, certainly, evidently, ultimately, even, at all, its, their,
-        successfully, directly, properly, again, respectively, additionally, moreover, furthermore, definitional,
-        defining, statutory, turning to, moving on to, determine that, trigger check, priority check,
-        after conflict resolution, after conflicts, in end, all things considered, when all is said, really, quite,
-        truly, full, fairly, squarely, firmly, safely, reasonably, in full, at this stage, at this point, of course,
-        leads me to, leads us to, okay, not just, not merely, not simply, once conflicts are resolved,
-        when dust settles""",
-}
-
 # %% ../../nbs/source/metrics/16_step_words.ipynb #9fe9c9a6
 class Word(NamedTuple):
     "A word or phrase, tagged."
@@ -272,7 +192,101 @@ def _entries(tag: str, sense: str, listed: str) -> _Lexicon:
         forms += [f"-un{form}" for form in forms if form.isalpha()]
     return {tuple(f.lstrip("-").split()): Word(tag, f.lstrip("-"), sense, not f.startswith("-")) for f in forms}
 
+# %% ../../nbs/source/metrics/16_step_words.ipynb #ff063e0b
+_AROUND_A_VERB = {
+    "n": """not, unable to, impossible to, no way to, not possible to, no reason to, no basis to, no grounds to,
+        for want of, in no way, by no means, no, never, neither, none, nothing, nobody, without, no longer, fails to,
+        fail to, failed to, ¬, could not, absence of, lack of, none of, neither of, no fact, no facts, no evidence,
+        no indication, no sign, no basis, no grounds, none of facts, nothing in facts, nothing in case,
+        nothing in record, insufficient to, not enough to, non existence of, decline~ to, insufficient evidence,
+        insufficient basis, not enough evidence, no room, no trace, no reason, nowhere, nowhere near""",
+    "nor": "nor",
+    "a": """is, was, has, does, remains, becomes, gets, counts, takes, operates, acts, serves, comes, turns out to be,
+        is what, functions, works, ends up, evaluates to, is left, is one that, is only one that, is only article that,
+        proves to be, goes, emerges, belongs to set of""",
+    "A": """are, stay, continue to, continues to, stays, were, have, had, do, did, be, been, being, can, must, will,
+        shall, remain, become, take, operate, come, taking, deemed, considered, treated as, regarded as, taken as,
+        taken to be, found to be, held to be, shown to be, deemed to be, considered to be, rendered, left, having,
+        brought, put, called, found as, marked as, classified as, recorded as, turns out, am, go, get to, gets to,
+        end up, emerge, are ones that, managed to, manages to, manage to, prima facie, among, in set of, member of,
+        has to, have to""",
+}
 
+# %% ../../nbs/source/metrics/16_step_words.ipynb #e7e4efc3
+_REFERRING = {
+    "P": "it, latter, former, this, they, them, these, those, this one, that one",
+    "R": """articles, rule, article, provision, definition, test, concept, condition, requirement, conditions,
+        requirements, elements, criteria, prerequisites, this element, this offense, this violation, this defense,
+        this exception, all of them, all of these, all of which, each of them, each of these, both of them,
+        both of these, all three, all four, every element, every condition, every requirement, listed conditions,
+        required conditions, necessary conditions, required elements, necessary elements, conditions precedent,
+        premises, standard, preconditions, predicates, threshold conditions, operative conditions, trigger conditions,
+        triggering conditions, activation conditions, triggers for, ingredients, boxes, that definition,
+        every criterion, each element, each condition, each requirement, reqs, activation criteria""",
+    "h": """liability under, basis for, basis of, grounds for, threshold for, trigger for, antecedent of, existence of,
+        presence of, offense of, evidence of, case of, predicate, protection of, scope of, terms of,
+        every required element of, every element of, predicate for, allegation of, meaning of, activation of,
+        application of, operation of, instance of, applicability of, disposition of, claim of, charge of,
+        trigger test for, trigger check for""",
+    "W": "which",
+    "x": """priority rule, priority rules, priority provision, priority provisions, superior provision,
+        superior article, superior rule, overriding rule, overriding rules, overriding provision, prevailing provision,
+        wrong to""",
+}
+
+# %% ../../nbs/source/metrics/16_step_words.ipynb #826c87e1
+_NOT_ASSERTING = {
+    "z": """wait, correction, oops, my mistake, i misread, i was wrong, on second thought, on reflection, scratch that,
+        let me correct, actually, incorrect, wrong, mistaken, untrue, refuted, disproved, disagree, opposite, reverse,
+        reversed, backwards, other way, swapped, contradiction, contrary to, or rather, not so, until""",
+    "c": """if, hypothetically, had there been, in order to, only one, not necessarily, question is, when, where,
+        whenever, unless, provided that, as long as, only once, suppose, supposing, assume, assuming, would, could,
+        might, may, should, perhaps, maybe, possibly, probably, likely, unlikely, arguably, seems, appears, unclear,
+        uncertain, doubtful, otherwise, alone, by itself, not both, one of, some of, part of, partly, partially, hardly,
+        barely, nearly, allegedly, apparently, presumably, potentially, seemingly, supposedly, wrongly, falsely,
+        incorrectly, mistakenly, initially, at first, normally, ordinarily, usually, generally, typically, almost,
+        tempting, seem, appear, except, other than, apart from, aside from, once, iff, so long as, as soon as,
+        insofar as, assertion, proposition, submission, urged, argued, alleged, suggested, contended, it is said,
+        guessed, expected, wondered, make sure, to confirm""",
+    "r": """requires, must be, has to be, have to be, requiring, says that, demands, depends, require, required, needs,
+        need, means, says, states, provides, defines, defined, consists, includes, covers, argues, argue, claims,
+        alleges, claim that, argument that, suggestion that, assertion that, contention that, idea that, priority of,
+        precedence of""",
+    "q": """whether, check, checking, verify, verifying, determine, evaluate, evaluating, assess, testing, check if,
+        true or false""",
+    "e": "appears to, appear to, seems to, seem to",
+}
+
+# %% ../../nbs/source/metrics/16_step_words.ipynb #0a23f449
+_JOINING = {
+    "w": "that, believe, think, persuaded, convinced, confident",
+    "t": """so, therefore, thus, hence, consequently, accordingly, here, in this case, as result, →, this means,
+        that means, which means, meaning, on these facts, on facts, making, leaving, thereby, finally,
+        resolved in favor of, resolved in favour of, it follows that, whence, this time, in present case, in our case,
+        in conclusion, overall, conclusion""",
+    "k": "because, since, as, given, whereas, while, although, though, even though, despite",
+    "B": "but, however, yet, nevertheless, nonetheless",
+    "o": """of, for, to, with, under, in, on, from, over, against, than, per, into, between, about, according to,
+        thanks to, based on, as per, using, in respect of""",
+    "b": "by, in favor of, in favour of",
+    "&": "and, &, as well as",
+    "|": "or",
+    ".": "., !, result, verdict",
+    "": """also, finding of, determination of, whatsoever, sure, unmistakably, sufficient to, enough to, suffices to,
+        suffice to, able to, here too, said to, altogether, definitely, obviously, necessarily, automatically,
+        status of, final, as such, both, all, each, any, still, clearly, plainly, indeed, now, then, fully, duly,
+        likewise, similarly, too, either, already, only, not only, anymore, any longer, us, ever, just, thereupon, very,
+        once again, in fact, in turn, itself, simply, certainly, evidently, ultimately, even, at all, its, their,
+        successfully, directly, properly, again, respectively, additionally, moreover, furthermore, definitional,
+        defining, statutory, turning to, moving on to, determine that, trigger check, priority check,
+        after conflict resolution, after conflicts, in end, all things considered, when all is said, really, quite,
+        truly, full, fairly, squarely, firmly, safely, reasonably, in full, at this stage, at this point, of course,
+        leads me to, leads us to, okay, not just, not merely, not simply, once conflicts are resolved,
+        when dust settles""",
+}
+
+# %% ../../nbs/source/metrics/16_step_words.ipynb #f8b1a47a
+_GLUE = _AROUND_A_VERB | _REFERRING | _NOT_ASSERTING | _JOINING
 _TABLES = [
     *((tag, "correction" * (tag == "z"), listed) for tag, listed in _GLUE.items()),
     ("G", "holds", _GIVING),
